@@ -1,0 +1,17 @@
+add_executable(kiln
+  deliver.cpp
+  find_compiler.cpp
+  launch.cpp
+  main.cpp
+  outage.cpp
+  output_capture_posix.cpp
+  process_tree_linux.cpp
+  trace/access_log.cpp
+  trace/observer_linux.cpp
+  trace/syscall_filter_linux.cpp
+  trace/tracee_linux.cpp
+  traced_run_linux.cpp)
+target_link_libraries(kiln PRIVATE kiln_common)
+# It starts once for each compile, and loading shared libraries would double the time of a hit.
+target_link_options(kiln PRIVATE -static -Wl,--gc-sections)
+add_dependencies(kiln kilnd)

@@ -1,0 +1,42 @@
+#include <array>
+#include <filesystem>
+
+#include "client/find_compiler.h"
+#include "client/launch.h"
+#include "client/trace/observer.h"
+#include "common/release.h"
+
+namespace kiln {
+namespace {
+
+bool is_for_daemon(const Strings& arguments) {
+  constexpr std::array kCommands = {"stats", "zero", "clear", "config", "start", "stop", "help"};
+  return arguments.empty() || arguments[0].starts_with('-') || contains(kCommands, arguments[0]);
+}
+
+int run(Strings arguments) {
+  if (base_name(arguments[0]).starts_with("kiln")) {
+    arguments.erase(arguments.begin());
+    // A launcher that is set twice, as in CC="kiln gcc" with CMAKE_C_COMPILER_LAUNCHER.
+    if (!arguments.empty() && base_name(arguments[0]) == "kiln") return run(std::move(arguments));
+    if (is_for_daemon(arguments)) {
+      arguments.insert(arguments.begin(), "kiln");
+      replace_process({daemon_executable(), arguments});
+    }
+  }
+  const Environment environment = Environment::of_this_process();
+  std::error_code no_directory;
+  const std::string directory = std::filesystem::current_path(no_directory);
+  const std::optional<CommandLine> compiler = find_compiler(arguments, environment, directory);
+  if (!compiler) {
+    say("'" + arguments[0] + "' is neither a compiler on PATH nor a command of kiln (see kiln --help)");
+    return 127;
+  }
+  if (no_directory || is_being_traced()) replace_process(*compiler);
+  launch(*compiler, environment, directory);
+}
+
+}  // namespace
+}  // namespace kiln
+
+int main(int argc, char** argv) { return kiln::run({argv, argv + argc}); }

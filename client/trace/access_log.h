@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "common/files.h"
+#include "proto/local.pb.h"
+
+namespace kiln {
+
+enum class Use { Probe, Read, List, Write, Update, Append, Remove };
+
+// Collects a trace. Each use is recorded while the compiler waits, just before it happens.
+class AccessLog {
+ public:
+  AccessLog();
+
+  uint32_t add_program(std::string_view name, bool is_script);
+  void record(const std::string& path, Use use, uint32_t program);
+  void record_gap(pb::Trace::Gap gap);
+  pb::Trace take() { return std::move(trace_); }
+
+ private:
+  std::optional<Stamp> settled_stamp(const std::string& path, std::optional<Stamp> stamp);
+
+  pb::Trace trace_;
+  std::unordered_map<std::string_view, pb::Access*> by_path_;
+  int64_t settled_up_to_ns_ = 0;
+};
+
+}  // namespace kiln

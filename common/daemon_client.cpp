@@ -1,0 +1,58 @@
+#include "common/daemon_client.h"
+
+#include <stdexcept>
+
+#include "common/process.h"
+#include "common/release.h"
+
+namespace kiln {
+
+DaemonClient::DaemonClient(const Settings& settings)
+    : cache_directory_(settings.dir), idle_timeout_s_(settings.idle_timeout), endpoint_(settings.dir) {}
+
+pb::Reply DaemonClient::ask(pb::Request& request, int64_t timeout_ns) const {
+  *request.mutable_release() = own_release();
+  const std::string message = request.SerializeAsString();
+  // A daemon may be exiting just now: idle, stopped, killed, or making way for this release.
+  constexpr int kAttempts = 3;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const std::optional<std::string> answer = round_trip(connect_or_start(timeout_ns), message);
+    pb::Reply reply;
+    if (!answer || !reply.ParseFromString(*answer) || reply.has_retiring()) continue;
+    if (reply.has_error()) throw std::runtime_error(reply.error());
+    return reply;
+  }
+  throw std::runtime_error("the daemon keeps closing the connection");
+}
+
+bool DaemonClient::stop(int64_t timeout_ns) const {
+  const Handle connection = endpoint_.connect(timeout_ns);
+  if (!connection) return false;
+  pb::Request request;
+  request.set_control(pb::STOP);
+  round_trip(connection, request.SerializeAsString());
+  // A build in progress may start the next daemon before this process sees the lock free.
+  const auto replaced = [&] { return static_cast<bool>(endpoint_.connect(timeout_ns)); };
+  constexpr int64_t kStepNs = kSecondNs / 10;
+  for (int64_t waited = 0; waited < timeout_ns; waited += kStepNs) {
+    if (lock_within(endpoint_.daemon_lock_path(), kStepNs) || replaced()) return true;
+  }
+  throw std::runtime_error("the daemon did not exit in time");
+}
+
+Handle DaemonClient::connect_or_start(int64_t timeout_ns) const {
+  if (Handle connection = endpoint_.connect(timeout_ns)) return connection;
+  endpoint_.prepare();
+  // Of the many launchers that a build starts at once, one starts the daemon.
+  const Handle turn = lock_within(endpoint_.start_lock_path(), timeout_ns);
+  if (Handle connection = endpoint_.connect(timeout_ns)) return connection;
+  if (!turn) throw std::runtime_error("the daemon did not start in time");
+  const std::string program = daemon_executable();
+  start_detached(
+      {program, {program, "serve", "--dir", cache_directory_, "--idle", std::to_string(idle_timeout_s_)}},
+      timeout_ns);
+  if (Handle connection = endpoint_.connect(timeout_ns)) return connection;
+  throw std::runtime_error("the daemon ended right after it started");
+}
+
+}  // namespace kiln

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "common/local_socket.h"
+#include "common/settings.h"
+#include "proto/local.pb.h"
+
+namespace kiln {
+
+// Both calls throw, with the cause in words, if the daemon cannot help.
+class DaemonClient {
+ public:
+  explicit DaemonClient(const Settings& settings);
+
+  // Starts a daemon if there is none, or if the running one is of an earlier release.
+  pb::Reply ask(pb::Request& request, int64_t timeout_ns) const;
+  // Returns once the daemon has exited. False if none was running.
+  bool stop(int64_t timeout_ns) const;
+
+ private:
+  Handle connect_or_start(int64_t timeout_ns) const;
+
+  std::string cache_directory_;
+  uint64_t idle_timeout_s_;
+  Endpoint endpoint_;
+};
+
+}  // namespace kiln

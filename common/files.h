@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// Functions that return no optional throw std::system_error, with the path in the message.
+namespace kiln {
+
+[[noreturn]] void throw_errno(const std::string& what);
+
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(int descriptor) : descriptor_(descriptor) {}
+  Handle(Handle&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~Handle() { close(); }
+
+  int get() const { return descriptor_; }
+  int release() { return std::exchange(descriptor_, -1); }
+  explicit operator bool() const { return descriptor_ >= 0; }
+  // False if buffered writes were lost.
+  bool close();
+
+ private:
+  int descriptor_ = -1;
+};
+
+// Changes whenever the file does: no program can set the change time.
+struct Stamp {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t size = 0;
+  int64_t modified_ns = 0;
+  int64_t changed_ns = 0;
+  uint64_t mode = 0;
+
+  bool is_regular() const;
+  bool is_directory() const;
+  bool is_link() const;
+  bool is_executable() const;
+  // How long after a change a second one could still get the same times.
+  int64_t tick_ns() const;
+  bool is_settled(int64_t now_ns) const { return now_ns - changed_ns > tick_ns(); }
+  bool operator==(const Stamp&) const = default;
+};
+
+inline constexpr int64_t kSecondNs = 1'000'000'000;
+int64_t wall_clock_ns();
+
+std::optional<Stamp> stamp_of(const std::string& path);
+Stamp stamp_of(const Handle& file);
+// These two do not follow a link in the last component.
+std::optional<Stamp> own_stamp_of(const std::string& path);
+std::optional<Stamp> own_stamp_in(const Handle& directory, const char* name);
+std::optional<std::string> link_target(const std::string& path);
+bool is_owned_by_this_user(const std::string& path);
+
+// For looking names up only. Invalid if `path` is no directory, or is a link to one.
+Handle open_directory(const std::string& path);
+
+struct DirectoryEntry {
+  std::string name;
+  bool is_link = false;
+  bool is_directory = false;
+};
+// Sorted by name. Empty if the directory cannot be listed.
+std::vector<DirectoryEntry> list_directory(const std::string& path);
+// Creates the parents too, with the usual mode.
+void make_private_directory(const std::string& path);
+
+using Sink = std::function<void(std::string_view)>;
+
+// Never waits for the writer of a FIFO.
+Handle open_for_reading(const std::string& path);
+Handle open_for_rewriting(const std::string& path);
+void read_chunks(const Handle& file, const Sink& sink);
+std::string read_file(const std::string& path, size_t max_size);
+// False on an error.
+bool write_all(int descriptor, std::string_view bytes);
+bool append_to_file(const std::string& path, std::string_view bytes);
+// False if the file exists.
+bool create_marker(const std::string& path);
+
+// Held until the handle closes. Invalid if another process holds the lock.
+Handle try_lock(const std::string& path);
+Handle lock_within(const std::string& path, int64_t timeout_ns);
+
+// A file that appears at its path whole, or not at all.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void set_mode(uint64_t mode);
+  const std::string& temporary_path() const { return temporary_; }
+  void commit() { commit_as(path_); }
+  void commit_as(const std::string& path);
+
+ private:
+  std::string path_;
+  std::string temporary_;
+  Handle file_;
+};
+
+}  // namespace kiln

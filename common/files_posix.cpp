@@ -1,0 +1,218 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <climits>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+#include <thread>
+
+#include "common/files.h"
+#include "common/text.h"
+
+namespace kiln {
+namespace {
+
+Stamp to_stamp(const struct stat& status) {
+  return {.device = status.st_dev,
+          .inode = status.st_ino,
+          .size = static_cast<uint64_t>(status.st_size),
+          .modified_ns = status.st_mtim.tv_sec * kSecondNs + status.st_mtim.tv_nsec,
+          .changed_ns = status.st_ctim.tv_sec * kSecondNs + status.st_ctim.tv_nsec,
+          .mode = status.st_mode};
+}
+
+std::optional<Stamp> stamp_at(int directory, const char* name, int flags) {
+  struct stat status {};
+  if (fstatat(directory, name, &status, flags) != 0) return std::nullopt;
+  return to_stamp(status);
+}
+
+Handle open_or_throw(const std::string& path, int flags) {
+  Handle file(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666));
+  if (!file) throw_errno("cannot open " + path);
+  return file;
+}
+
+}  // namespace
+
+void throw_errno(const std::string& what) { throw std::system_error(errno, std::generic_category(), what); }
+
+bool Handle::close() { return descriptor_ < 0 || ::close(std::exchange(descriptor_, -1)) == 0; }
+
+bool Stamp::is_regular() const { return S_ISREG(mode); }
+bool Stamp::is_directory() const { return S_ISDIR(mode); }
+bool Stamp::is_link() const { return S_ISLNK(mode); }
+bool Stamp::is_executable() const { return (mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0; }
+
+int64_t Stamp::tick_ns() const {
+  // The kernel's coarse clock ticks at least every 10 ms. Whole seconds suggest FAT's 2 s steps.
+  return changed_ns % kSecondNs == 0 ? 2 * kSecondNs + kSecondNs / 10 : kSecondNs / 50;
+}
+
+int64_t wall_clock_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+std::optional<Stamp> stamp_of(const std::string& path) { return stamp_at(AT_FDCWD, path.c_str(), 0); }
+
+Stamp stamp_of(const Handle& file) {
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) throw_errno("cannot inspect an open file");
+  return to_stamp(status);
+}
+
+std::optional<Stamp> own_stamp_of(const std::string& path) {
+  return stamp_at(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW);
+}
+
+std::optional<Stamp> own_stamp_in(const Handle& directory, const char* name) {
+  return stamp_at(directory.get(), name, AT_SYMLINK_NOFOLLOW);
+}
+
+std::optional<std::string> link_target(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t length = readlink(path.c_str(), target.data(), target.size());
+  if (length < 0) return std::nullopt;
+  return std::string(target.data(), length);
+}
+
+bool is_owned_by_this_user(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid();
+}
+
+Handle open_directory(const std::string& path) {
+  return Handle(open(path.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+std::vector<DirectoryEntry> list_directory(const std::string& path) {
+  std::vector<DirectoryEntry> entries;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
+    const bool is_link = entry.is_symlink(ignored);
+    entries.push_back({entry.path().filename(), is_link, !is_link && entry.is_directory(ignored)});
+  }
+  std::ranges::sort(entries, {}, &DirectoryEntry::name);
+  return entries;
+}
+
+void make_private_directory(const std::string& path) {
+  const std::string parent(parent_of(path));
+  std::error_code error;
+  std::filesystem::create_directories(parent, error);
+  if (error) throw std::system_error(error, "cannot create " + parent);
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot create " + path);
+}
+
+Handle open_for_reading(const std::string& path) { return open_or_throw(path, O_RDONLY | O_NONBLOCK); }
+
+Handle open_for_rewriting(const std::string& path) {
+  return open_or_throw(path, O_WRONLY | O_CREAT | O_TRUNC);
+}
+
+void read_chunks(const Handle& file, const Sink& sink) {
+  std::array<char, 65536> buffer;
+  while (const ssize_t length = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()))) {
+    if (length < 0) throw_errno("cannot read");
+    sink({buffer.data(), static_cast<size_t>(length)});
+  }
+}
+
+std::string read_file(const std::string& path, size_t max_size) {
+  const Handle file = open_for_reading(path);
+  std::string contents;
+  try {
+    read_chunks(file, [&](std::string_view chunk) {
+      if (contents.size() + chunk.size() > max_size) throw std::system_error(EFBIG, std::generic_category());
+      contents += chunk;
+    });
+  } catch (const std::system_error& error) {
+    const bool too_large = error.code().value() == EFBIG;
+    const std::string limit = too_large ? " (the limit is " + std::to_string(max_size) + " bytes)" : "";
+    throw std::system_error(error.code(), "cannot read " + path + limit);
+  }
+  return contents;
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t length = TEMP_FAILURE_RETRY(write(descriptor, bytes.data(), bytes.size()));
+    if (length >= 0) {
+      bytes.remove_prefix(length);
+    } else if (errno == EAGAIN) {  // The build tool made a shared pipe non-blocking.
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool append_to_file(const std::string& path, std::string_view bytes) {
+  const Handle file(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  return file && write_all(file.get(), bytes);
+}
+
+bool create_marker(const std::string& path) {
+  return Handle(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) || errno != EEXIST;
+}
+
+Handle try_lock(const std::string& path) {
+  Handle file = open_or_throw(path, O_RDWR | O_CREAT);
+  if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (errno != EWOULDBLOCK) throw_errno("cannot lock " + path);
+  return {};
+}
+
+Handle lock_within(const std::string& path, int64_t timeout_ns) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(timeout_ns);
+  for (;;) {
+    Handle lock = try_lock(path);
+    if (lock || std::chrono::steady_clock::now() > deadline) return lock;
+    std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  }
+}
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+  // Not mkstemp, whose mode ignores the umask and default ACLs.
+  static std::atomic<int> count = 0;
+  const std::string name = ".kiln-" + std::to_string(getpid()) + '-' + std::to_string(count++) + '-' +
+                           std::to_string(wall_clock_ns() % kSecondNs);
+  const std::string temporary = join_path(parent_of(path_), name);
+  file_ = open_or_throw(temporary, O_WRONLY | O_CREAT | O_EXCL);
+  temporary_ = temporary;
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  if (!write_all(file_.get(), bytes)) throw_errno("cannot write " + path_);
+}
+
+void AtomicFile::set_mode(uint64_t mode) {
+  if (fchmod(file_.get(), mode & 0777) != 0) throw_errno("cannot set the mode of " + path_);
+}
+
+void AtomicFile::commit_as(const std::string& path) {
+  if (!file_.close()) throw_errno("cannot write " + path);
+  // ext4 starts writing to the disk before it renames over a file, but not before it swaps two.
+  // After a swap the destructor removes the old file.
+  const std::optional<Stamp> old = own_stamp_of(path);
+  if (old && old->is_regular() &&
+      renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) {
+    return;
+  }
+  if (rename(temporary_.c_str(), path.c_str()) != 0) throw_errno("cannot write " + path);
+  temporary_.clear();
+}
+
+}  // namespace kiln

@@ -1,0 +1,125 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <stdexcept>
+
+#include "common/files.h"
+#include "common/process.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view kStarted = "started";
+
+// Forks. In the child, both output streams lead to the returned pipe, and `in_child` must not return.
+template <typename Body>
+std::pair<pid_t, Handle> fork_with_pipe(const Body& in_child) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot create a pipe");
+  Handle reader(ends[0]);
+  const Handle writer(ends[1]);
+  const pid_t child = fork();
+  if (child < 0) throw_errno("cannot start a process");
+  if (child == 0) {
+    dup2(writer.get(), STDOUT_FILENO);
+    dup2(writer.get(), STDERR_FILENO);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    in_child();
+  }
+  return {child, std::move(reader)};
+}
+
+}  // namespace
+
+std::vector<char*> CommandLine::argv() const {
+  std::vector<char*> pointers;
+  for (const std::string& argument : arguments) pointers.push_back(const_cast<char*>(argument.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string own_executable() { return link_target("/proc/self/exe").value_or(""); }
+
+uint32_t own_user_id() { return geteuid(); }
+
+std::vector<std::string_view> own_assignments() {
+  std::vector<std::string_view> assignments;
+  for (char** assignment = environ; *assignment != nullptr; ++assignment) {
+    assignments.emplace_back(*assignment);
+  }
+  return assignments;
+}
+
+void say(std::string_view message) { write_all(STDERR_FILENO, "kiln: " + std::string(message) + '\n'); }
+
+void replace_process(const CommandLine& command) {
+  // Unlike execv, execvp also runs a script that has no #! line.
+  execvp(command.program.c_str(), command.argv().data());
+  const int error = errno;
+  say("cannot run " + command.program + ": " + std::strerror(error));
+  _exit(error == ENOENT ? 127 : 126);
+}
+
+std::string run_for_output(const CommandLine& command) {
+  const auto [child, reader] = fork_with_pipe([&] { replace_process(command); });
+  std::string output;
+  read_chunks(reader, [&](std::string_view chunk) { output += chunk; });
+  waitpid(child, nullptr, 0);
+  return output;
+}
+
+void start_detached(const CommandLine& command, int64_t timeout_ns) {
+  const auto [child, reader] = fork_with_pipe([&] {
+    // The second fork keeps it from becoming a child of the compiler that may replace this process.
+    if (setsid() < 0 || chdir("/") != 0 || fork() != 0) _exit(0);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    closefrom(STDERR_FILENO + 1);
+    replace_process(command);
+  });
+  waitpid(child, nullptr, 0);
+
+  std::string report;
+  std::array<char, 1024> buffer{};
+  for (pollfd waiting{reader.get(), POLLIN, 0};;) {
+    if (TEMP_FAILURE_RETRY(poll(&waiting, 1, static_cast<int>(timeout_ns / 1'000'000))) <= 0) {
+      throw std::runtime_error(command.program + " did not start in time");
+    }
+    const ssize_t length = read(reader.get(), buffer.data(), buffer.size());
+    if (length <= 0) break;
+    report.append(buffer.data(), length);
+  }
+  if (report.ends_with(kStarted)) return;
+  if (report.starts_with("kiln: ")) report.erase(0, std::strlen("kiln: "));
+  report = report.substr(0, report.find('\n'));
+  throw std::runtime_error(report.empty() ? command.program + " ended as it started" : report);
+}
+
+void report_start(std::string_view error) {
+  write_all(STDOUT_FILENO, error.empty() ? kStarted : error);
+  const Handle nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  dup2(nowhere.get(), STDOUT_FILENO);
+  dup2(nowhere.get(), STDERR_FILENO);
+}
+
+void prepare_to_serve() {
+  umask(077);
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_AS}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "proto/local.pb.h"
+
+namespace kiln {
+
+std::string version_text();
+// The kilnd beside the running program.
+std::string daemon_executable();
+pb::Release own_release();
+bool is_later(const pb::Release& first, const pb::Release& second);
+
+}  // namespace kiln

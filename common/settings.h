@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/environment.h"
+
+namespace kiln {
+
+// Members are named as their keys in kiln.toml.
+struct Settings {
+  std::string dir;
+  uint64_t max_size = 0;
+  bool disable = false;
+  bool recache = false;
+  std::string log;
+  uint64_t idle_timeout = 0;
+  Strings extra_variables;
+  bool ignore_source_times = false;
+
+  struct Choice {
+    std::string key;
+    std::string value;
+    std::string origin;  // "default", a file or a variable.
+  };
+  std::vector<Choice> choices;
+  Strings files;  // Where kiln.toml was looked for.
+};
+
+// Defaults, then the user's kiln.toml, then the cache directory's, then KILN_* variables.
+// A wrong setting throws, naming the key, where it was set and what is allowed.
+Settings load_settings(const Environment& environment, const std::string& working_directory);
+
+}  // namespace kiln

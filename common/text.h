@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+using Strings = std::vector<std::string>;
+
+// Keeps empty pieces. The pieces point into `text`.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string lower_case(std::string_view text);
+
+// Path helpers that work on text alone; std::filesystem::path is too slow for thousands of headers.
+std::string_view base_name(std::string_view path);
+std::string_view parent_of(std::string_view path);
+std::string_view stem_of(std::string_view path);
+std::string_view extension_of(std::string_view path);
+std::string join_path(std::string_view directory, std::string_view name);
+// Drops "." and doubled slashes. Keeps "..", whose meaning depends on links.
+std::string absolute_path(std::string_view directory, std::string_view path);
+
+inline bool has_text(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+template <typename Range, typename Value>
+bool contains(const Range& range, const Value& value) {
+  return std::find(std::begin(range), std::end(range), value) != std::end(range);
+}
+
+}  // namespace kiln

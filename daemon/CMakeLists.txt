@@ -1,0 +1,37 @@
+add_library(kiln_daemon STATIC
+  compilers/gnu.cpp
+  compilers/gnu_options.cpp
+  compilers/nvcc.cpp
+  compilers/nvcc_options.cpp
+  compilers/parse.cpp
+  compilers/variables.cpp
+  compilers/words.cpp
+  inputs/file_digests.cpp
+  inputs/header_links.cpp
+  inputs/input_checker.cpp
+  inputs/input_recorder.cpp
+  inputs/loader_cache.cpp
+  inputs/machine_linux.cpp
+  inputs/path_facts.cpp
+  inputs/source_scan.cpp
+  inputs/surroundings.cpp
+  inputs/trace_review.cpp
+  inputs/twins.cpp
+  model/reason.cpp
+  pipeline/command_key.cpp
+  pipeline/pipeline.cpp
+  report/statistics.cpp
+  report/summary.cpp
+  server.cpp
+  service.cpp
+  store/blob_store.cpp
+  store/index.cpp
+  store/layout.cpp
+  store/store.cpp)
+target_include_directories(kiln_daemon SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+target_link_libraries(kiln_daemon
+  PUBLIC kiln_common fmt::fmt
+  PRIVATE RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
+
+add_executable(kilnd main.cpp commands.cpp)
+target_link_libraries(kilnd PRIVATE kiln_daemon CLI11::CLI11)

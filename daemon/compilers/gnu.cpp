@@ -1,0 +1,142 @@
+#include "daemon/compilers/gnu.h"
+
+#include <array>
+
+#include "daemon/compilers/option.h"
+#include "daemon/compilers/response_files.h"
+#include "daemon/compilers/words.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::array kLanguages = {
+    "c",           "c++",           "cpp-output", "c++-cpp-output", "assembler", "assembler-with-cpp",
+    "objective-c", "objective-c++", "cuda"};
+constexpr std::array kSourceExtensions = {".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C",  ".CPP",
+                                          ".i", ".ii", ".s",  ".S",   ".sx",  ".m",   ".mm", ".cu"};
+constexpr std::array kHeaderExtensions = {".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".hp", ".tcc"};
+
+struct Source {
+  std::string path;
+  std::string language;
+};
+
+struct Scan {
+  Strings arguments;
+  std::vector<Source> sources;
+  std::string language = "none";
+  std::string_view suffix;
+  std::optional<std::string> output;
+  bool targets_this_cpu = false;
+};
+
+std::optional<Refusal> expand(const Strings& arguments, ResponseFiles& files, int depth, Strings& expanded) {
+  for (const std::string& argument : arguments) {
+    // The name stays, so that it is part of the key.
+    expanded.push_back(argument);
+    if (!argument.starts_with('@')) continue;
+    const Result<std::string> text = files.read(argument.substr(1), depth);
+    if (!text) return text.refusal();
+    if (auto refusal = expand(split_response_file(*text), files, depth + 1, expanded)) return refusal;
+  }
+  return std::nullopt;
+}
+
+std::optional<Refusal> apply(const OptionRow& row, std::string_view value, Scan& scan) {
+  switch (row.role) {
+    case Role::Phase:
+      if (scan.suffix != ".s") scan.suffix = row.suffix;
+      break;
+    case Role::Output:
+      scan.output = value;
+      break;
+    case Role::Language:
+      scan.language = value;
+      break;
+    case Role::Architecture:
+      scan.targets_this_cpu |= value.starts_with("native");
+      break;
+    case Role::PreprocessorOptions:
+      for (const std::string_view option : split(value, ',')) {
+        const auto match = match_gnu_option(option);
+        if (match && match->row->role == Role::Bypass)
+          return Refusal{match->row->bypass, std::string(option)};
+      }
+      break;
+    default:
+      break;
+  }
+  return std::nullopt;
+}
+
+Result<Scan> scan_arguments(const Strings& arguments, const ReadFile& read_file) {
+  Scan scan;
+  ResponseFiles files(read_file);
+  if (auto refusal = expand(arguments, files, 0, scan.arguments)) return *refusal;
+  Strings words = scan.arguments;
+  std::erase_if(words, [](const std::string& word) { return word.starts_with('@'); });
+
+  std::optional<Refusal> unknown;
+  for (size_t at = 0; at < words.size(); ++at) {
+    const std::string& word = words[at];
+    if (!word.starts_with('-') || word == "-") {
+      scan.sources.push_back({word, scan.language});
+      continue;
+    }
+    const std::optional<OptionMatch> match = match_gnu_option(word);
+    if (!match) {
+      if (!unknown) unknown = Refusal{Reason::UnknownOption, word};
+      continue;
+    }
+    if (match->row->role == Role::Bypass) return Refusal{match->row->bypass, word};
+    if (match->takes_next() && ++at == words.size())
+      return Refusal{Reason::MalformedCommand, word + " has no value"};
+    if (auto refusal = apply(*match->row, match->value.value_or(words[at]), scan)) return *refusal;
+  }
+  if (unknown) return *unknown;
+  return scan;
+}
+
+std::optional<Refusal> review_source(const Source& source) {
+  if (source.path == "-") return Refusal{Reason::UnreadableSource, "standard input"};
+  if (has_text(base_name(source.path), "tmpxft_")) return Refusal{Reason::NvccStep, source.path};
+  const bool by_name = source.language == "none";
+  const std::string_view extension = extension_of(source.path);
+  if (by_name ? contains(kHeaderExtensions, extension) : source.language.ends_with("-header")) {
+    return Refusal{Reason::PrecompiledHeader, source.path};
+  }
+  if (by_name ? contains(kSourceExtensions, extension) : contains(kLanguages, source.language))
+    return std::nullopt;
+  return Refusal{Reason::UnsupportedLanguage, by_name ? source.path : source.language};
+}
+
+}  // namespace
+
+Result<Invocation> parse_gnu(const Strings& arguments, const ReadFile& read_file) {
+  Result<Scan> scan = scan_arguments(arguments, read_file);
+  if (!scan) return scan.refusal();
+  if (scan->sources.empty()) return Refusal{Reason::NoSource};
+  const Source& source = scan->sources[0];
+  const std::optional<Refusal> unsuitable = review_source(source);
+  if (scan->suffix.empty() && !(unsuitable && unsuitable->reason == Reason::PrecompiledHeader)) {
+    return Refusal{Reason::Link};
+  }
+  if (scan->sources.size() > 1) return Refusal{Reason::MultipleSources};
+  if (unsuitable) return *unsuitable;
+  return Invocation{.source = source.path,
+                    .output = scan->output.value_or(std::string(stem_of(source.path)).append(scan->suffix)),
+                    .arguments = std::move(scan->arguments),
+                    .targets_this_cpu = scan->targets_this_cpu};
+}
+
+std::optional<Refusal> review_host_options(const Strings& options, const ReadFile& read_file,
+                                           Invocation& invocation) {
+  const Result<Scan> scan = scan_arguments(options, read_file);
+  if (!scan) return scan.refusal();
+  if (!scan->sources.empty()) return Refusal{Reason::MultipleSources, scan->sources[0].path};
+  invocation.targets_this_cpu |= scan->targets_this_cpu;
+  for (const std::string& argument : scan->arguments) invocation.implicit_arguments.push_back(argument);
+  return std::nullopt;
+}
+
+}  // namespace kiln

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "daemon/model/reason.h"
+
+namespace kiln {
+
+enum class Form {
+  Flag,          // -c
+  Prefix,        // -O2, -fpic: anything that starts so
+  Next,          // -Xclang VALUE
+  JoinedOrNext,  // -IDIR, -I DIR, and for nvcc -I=DIR
+  EqualsOrNext,  // --sysroot=DIR, --sysroot DIR
+};
+
+enum class Role {
+  Plain,  // Goes into the key. Files that it names are found by tracing.
+  Bypass,
+  Phase,  // Says where the compile stops; `suffix` ends the default output's name.
+  Output,
+  OutputDirectory,
+  Language,
+  Architecture,
+  HostOptions,
+  PreprocessorOptions,
+  OptionsFile,
+  Parallelism,  // Left out of the key.
+};
+
+struct OptionRow {
+  std::string_view spelling;
+  Form form;
+  Role role = Role::Plain;
+  Reason bypass = Reason::None;
+  std::string_view suffix;
+};
+
+struct OptionMatch {
+  const OptionRow* row = nullptr;
+  std::optional<std::string_view> value;  // Absent if it is the next argument.
+
+  bool takes_next() const { return !value; }
+};
+
+// Matches `argument` against one spelling of a row.
+inline std::optional<OptionMatch> match_spelling(const OptionRow& row, std::string_view spelling,
+                                                 std::string_view argument) {
+  if (!argument.starts_with(spelling)) return std::nullopt;
+  const std::string_view rest = argument.substr(spelling.size());
+  if (row.form == Form::Prefix || (rest.empty() && row.form == Form::Flag)) return OptionMatch{&row, rest};
+  if (rest.empty()) return OptionMatch{&row, std::nullopt};
+  if (row.form == Form::JoinedOrNext) return OptionMatch{&row, rest};
+  if (row.form == Form::EqualsOrNext && rest[0] == '=') return OptionMatch{&row, rest.substr(1)};
+  return std::nullopt;
+}
+
+std::optional<OptionMatch> match_gnu_option(std::string_view argument);
+std::optional<OptionMatch> match_nvcc_option(std::string_view argument);
+
+}  // namespace kiln

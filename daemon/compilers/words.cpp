@@ -1,0 +1,76 @@
+#include "daemon/compilers/words.h"
+
+#include <cctype>
+
+namespace kiln {
+namespace {
+
+struct Syntax {
+  std::string_view quotes;
+  std::string_view escapable;  // Empty: any character.
+  bool escapes_in_single_quotes = true;
+  std::string_view refused;  // Outside quotes.
+};
+
+std::optional<Strings> split_words(std::string_view text, const Syntax& syntax) {
+  Strings words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    char letter = text[at];
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
+      in_word = false;
+      continue;
+    }
+    if (!in_word) words.emplace_back();
+    in_word = true;
+    if (letter == '\\' && at + 1 < text.size() && (quote != '\'' || syntax.escapes_in_single_quotes) &&
+        (syntax.escapable.empty() || has_text(syntax.escapable, text.substr(at + 1, 1)))) {
+      letter = text[++at];
+    } else if (quote == 0 ? has_text(syntax.quotes, {&letter, 1}) : letter == quote) {
+      quote = quote == 0 ? letter : '\0';
+      continue;
+    } else if (quote == 0 && has_text(syntax.refused, {&letter, 1})) {
+      return std::nullopt;
+    }
+    words.back() += letter;
+  }
+  return words;
+}
+
+}  // namespace
+
+Strings split_response_file(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // clang skips it; gcc fails by itself.
+  return *split_words(text, {.quotes = "\"'"});
+}
+
+Strings split_nvcc_words(std::string_view text) {
+  return *split_words(text, {.quotes = "\"", .escapable = "\"\\ "});
+}
+
+Strings split_nvcc_list(std::string_view text) {
+  Strings items(1);
+  bool quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\\' && at + 1 < text.size()) {
+      items.back() += text.substr(at++, 2);
+    } else if (text[at] == ',' && !quoted) {
+      items.emplace_back();
+    } else {
+      quoted ^= text[at] == '"';
+      items.back() += text[at];
+    }
+  }
+  std::erase(items, "");
+  return items;
+}
+
+std::optional<Strings> split_shell_words(std::string_view text) {
+  if (has_substitution(text) || has_text(text, "\n")) return std::nullopt;
+  return split_words(text, {.quotes = "\"'", .escapes_in_single_quotes = false, .refused = "*?[~;&|<>()"});
+}
+
+bool has_substitution(std::string_view text) { return text.find_first_of("$`") != std::string_view::npos; }
+
+}  // namespace kiln

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "common/text.h"
+
+// The ways in which compilers split text into arguments.
+namespace kiln {
+
+// gcc's and clang's @file: both kinds of quotes, and a backslash before any character.
+Strings split_response_file(std::string_view text);
+
+// nvcc's options files and flag variables: only double quotes group.
+Strings split_nvcc_words(std::string_view text);
+
+// nvcc's comma lists. Quotes and a backslash protect a comma, and stay for the shell.
+Strings split_nvcc_list(std::string_view text);
+
+// As sh would. Nothing if sh would expand, redirect or run anything.
+std::optional<Strings> split_shell_words(std::string_view text);
+
+// Whether sh would substitute something in `text`, even between double quotes.
+bool has_substitution(std::string_view text);
+
+}  // namespace kiln

@@ -1,0 +1,95 @@
+#include "daemon/inputs/surroundings.h"
+
+#include <array>
+#include <cctype>
+
+#include "common/digest.h"
+#include "common/environment.h"
+#include "common/files.h"
+#include "daemon/compilers/variables.h"
+
+namespace kiln {
+namespace {
+
+// Values are stored as digests, since a script may name a secret.
+std::optional<std::string> value_digest(const Environment& environment, std::string_view name) {
+  const std::optional<std::string_view> value = environment.find(name);
+  return value ? std::optional(digest_of(*value).raw()) : std::nullopt;
+}
+
+// Each file of that name up to the first that can be run.
+std::string find_program(const Strings& directories, std::string_view name) {
+  std::string found;
+  for (const std::string& directory : directories) {
+    const std::string path = join_path(directory, name);
+    const std::optional<Stamp> stamp = stamp_of(path);
+    if (!stamp || !stamp->is_regular()) continue;
+    found.append(path).push_back('\0');
+    if (stamp->is_executable()) break;
+  }
+  return found;
+}
+
+}  // namespace
+
+void add_variables_in_script(std::string_view text, std::set<std::string>& names) {
+  // The shell sets these, or they are covered by where they lead.
+  constexpr std::array kIgnored = {"PATH", "PWD", "OLDPWD", "SHLVL", "TMPDIR", "_"};
+  const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  const auto is_lower = [](unsigned char letter) { return std::islower(letter) != 0; };
+  for (const auto* start = text.begin(); start != text.end();) {
+    start = std::find_if(start, text.end(), is_word);
+    const std::string_view before(text.begin(), start);
+    const std::string_view word(start, std::find_if_not(start, text.end(), is_word));
+    start = word.end();
+    if (word.empty() || std::isdigit(static_cast<unsigned char>(word[0])) != 0 || contains(kIgnored, word))
+      continue;
+    const bool is_marked = before.ends_with('$') || before.ends_with('{') || before.ends_with("(\"") ||
+                           before.ends_with("('") || before.ends_with("[\"") || before.ends_with("['");
+    if (is_marked || std::ranges::none_of(word, is_lower)) names.emplace(word);
+  }
+}
+
+void record_surroundings(const pb::Report& report, std::set<std::string> variables,
+                         const std::set<std::string>& programs, pb::Inputs& inputs) {
+  const pb::Command& command = report.command();
+  const Environment environment(command.environment());
+  if (!report.text().empty()) {
+    inputs.set_terminal(command.terminal());
+    for (const std::string_view name : presentation_variables()) variables.emplace(name);
+  }
+  for (const std::string& name : variables) {
+    pb::Variable& variable = *inputs.add_variables();
+    variable.set_name(name);
+    if (const auto digest = value_digest(environment, name)) variable.set_value_digest(*digest);
+  }
+  pb::PathSearch& search = *inputs.mutable_path_search();
+  search.set_path_digest(value_digest(environment, "PATH").value_or(""));
+  const Strings directories = environment.search_path(command.directory());
+  for (const std::string& name : programs) {
+    pb::PathSearch::Program& program = *search.add_programs();
+    program.set_name(name);
+    program.set_found(find_program(directories, name));
+  }
+}
+
+std::optional<Refusal> check_surroundings(const pb::Inputs& inputs, const pb::Command& command) {
+  const auto changed = [](const std::string& what) { return Refusal{Reason::ChangedEnvironment, what}; };
+  if (inputs.has_terminal() && inputs.terminal() != command.terminal()) return changed("the terminal");
+  const Environment environment(command.environment());
+  for (const pb::Variable& variable : inputs.variables()) {
+    if (value_digest(environment, variable.name()).value_or("") != variable.value_digest()) {
+      return changed(variable.name());
+    }
+  }
+  const pb::PathSearch& search = inputs.path_search();
+  if (value_digest(environment, "PATH").value_or("") == search.path_digest()) return std::nullopt;
+  const Strings directories = environment.search_path(command.directory());
+  for (const pb::PathSearch::Program& program : search.programs()) {
+    if (find_program(directories, program.name()) != program.found())
+      return changed(program.name() + " on PATH");
+  }
+  return std::nullopt;
+}
+
+}  // namespace kiln

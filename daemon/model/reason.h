@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+namespace kiln {
+
+// The numbers are stored in cache directories, and the names appear in `stats --json`.
+// Neither ever changes.
+enum class Reason : uint32_t {
+  None = 0,
+
+  // Why a command went straight to the compiler.
+  Link = 100,
+  PreprocessOnly = 101,
+  NoSource = 102,
+  MultipleSources = 103,
+  UnsupportedCompiler = 104,
+  UnsupportedLanguage = 105,
+  UnknownOption = 106,
+  MalformedCommand = 107,
+  Query = 108,
+  KeepsIntermediates = 109,
+  ReportsOnRun = 110,
+  ShellExpansion = 111,
+  SpecialOutput = 112,
+  UnreadableSource = 113,
+  ResponseFile = 114,
+  PrecompiledHeader = 115,
+  Modules = 116,
+  NvccStep = 117,
+  NoOutput = 118,
+
+  // Why a lookup missed.
+  NewCommand = 200,
+  ChangedInput = 201,
+  ChangedEnvironment = 202,
+  Recache = 203,
+  Undelivered = 204,
+  Evicted = 205,
+
+  // Why the result of a miss was not stored.
+  TimeMacro = 300,
+  EditedDuringCompile = 301,
+  SpecialInput = 302,
+  UnexpectedWrite = 303,
+  MissingOutput = 304,
+  TooMuchText = 305,
+  TracingUnavailable = 306,
+  Untraceable = 307,
+  StoreFailed = 308,
+};
+
+enum class Stage { Bypass = 1, Miss = 2, NotStored = 3 };
+
+inline Stage stage_of(Reason reason) { return static_cast<Stage>(static_cast<uint32_t>(reason) / 100); }
+std::string_view name_of(Reason reason);
+
+struct Refusal {
+  Reason reason = Reason::None;
+  std::string detail;  // The option, file or variable at fault.
+
+  std::string text() const;
+};
+
+template <typename Value>
+class [[nodiscard]] Result {
+ public:
+  Result(Value value) : state_(std::move(value)) {}
+  Result(Refusal refusal) : state_(std::move(refusal)) {}
+
+  explicit operator bool() const { return state_.index() == 0; }
+  Value& operator*() { return std::get<0>(state_); }
+  const Value& operator*() const { return std::get<0>(state_); }
+  Value* operator->() { return &**this; }
+  const Value* operator->() const { return &**this; }
+  const Refusal& refusal() const { return std::get<1>(state_); }
+
+ private:
+  std::variant<Value, Refusal> state_;
+};
+
+}  // namespace kiln

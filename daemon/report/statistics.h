@@ -1,0 +1,38 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "common/text.h"
+#include "daemon/model/reason.h"
+#include "proto/records.pb.h"
+
+namespace kiln {
+
+// Each compile ends as exactly one of hit, miss, bypass and failed.
+class Statistics {
+ public:
+  explicit Statistics(pb::Counters saved) : counters_(std::move(saved)) {}
+
+  void count_hit(const pb::Outputs& outputs) { add_hits(outputs, 1); }
+  void take_back_hit(const pb::Outputs& outputs) { add_hits(outputs, -1); }
+  void count_miss(Reason why, const Strings& steps, Reason why_not_stored);
+  void count_bypass(Reason why);
+  void count_failure();
+  void zero();
+
+  pb::Counters snapshot();
+  // Nothing if no counter has changed since the last call.
+  std::optional<pb::Counters> take_unsaved();
+
+ private:
+  template <typename Change>
+  void update(const Change& change);
+  void add_hits(const pb::Outputs& outputs, int64_t count);
+
+  std::mutex mutex_;
+  pb::Counters counters_;
+  bool unsaved_ = false;
+};
+
+}  // namespace kiln

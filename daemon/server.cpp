@@ -1,0 +1,185 @@
+#include "daemon/server.h"
+
+#include <utility>  // Asio 1.22 uses std::exchange without including it.
+
+#include <asio.hpp>
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "common/local_socket.h"
+#include "common/process.h"
+#include "common/release.h"
+#include "daemon/service.h"
+
+namespace kiln {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Local = asio::local::stream_protocol;
+
+unsigned thread_count() { return std::clamp(std::thread::hardware_concurrency(), 4U, 32U); }
+
+class Server {
+ public:
+  Server(Service& service, const Endpoint& endpoint, std::chrono::seconds idle_timeout)
+      : service_(service), socket_path_(endpoint.socket_path()), idle_timeout_(idle_timeout) {
+    acceptor_.assign(Local(), endpoint.listen().release());
+    socket_inode_ = stamp_of(socket_path_).value_or(Stamp{}).inode;
+  }
+
+  void run() {
+    accept();
+    tick();
+    signals_.async_wait([this](const asio::error_code& /*error*/, int /*signal*/) { shut_down(); });
+    std::vector<std::jthread> threads(thread_count() - 1);
+    for (std::jthread& thread : threads) thread = std::jthread([this] { io_.run(); });
+    io_.run();
+    threads.clear();
+    slow_work_.join();
+    maintenance_.join();
+    service_.maintain();
+  }
+
+ private:
+  struct Connection {
+    Connection(Local::socket accepted, Server& owner) : socket(std::move(accepted)), server(owner) {
+      ++server.active_;
+    }
+    ~Connection() {
+      server.last_active_ = Clock::now();
+      --server.active_;
+    }
+
+    Local::socket socket;
+    Server& server;
+    FrameHeader header{};
+    std::string bytes;
+    pb::Request request;
+  };
+  using Shared = std::shared_ptr<Connection>;
+
+  void accept() {
+    acceptor_.async_accept(io_, [this](const asio::error_code& error, Local::socket socket) {
+      if (acceptor_.is_open()) accept();
+      if (error || !peer_is_this_user(socket.native_handle())) return;
+      read_request(std::make_shared<Connection>(std::move(socket), *this));
+    });
+  }
+
+  void read_request(const Shared& connection) {
+    const auto on_body = [this, connection](const asio::error_code& error, size_t /*size*/) {
+      if (!error && connection->request.ParseFromString(connection->bytes)) dispatch(connection);
+    };
+    const auto on_header = [connection, on_body](const asio::error_code& error, size_t /*size*/) {
+      if (error || frame_length(connection->header) > kMaxMessageSize) return;
+      connection->bytes.resize(frame_length(connection->header));
+      asio::async_read(connection->socket, asio::buffer(connection->bytes), on_body);
+    };
+    asio::async_read(connection->socket, asio::buffer(connection->header), on_header);
+  }
+
+  void dispatch(const Shared& connection) {
+    const pb::Request& request = connection->request;
+    if (is_later(request.release(), release_) || (request.has_control() && request.control() == pb::STOP)) {
+      // The socket is gone before the launcher hears, so it cannot reach this daemon again.
+      asio::post(strand_, [this, connection] {
+        shut_down();
+        pb::Reply reply;
+        reply.mutable_retiring();
+        send(connection, reply);
+      });
+    } else if (request.has_lookup()) {
+      send(connection, service_.answer(request));
+    } else {
+      // On other threads, so that hits never wait behind compression.
+      asio::post(slow_work_, [this, connection] {
+        send(connection, service_.answer(connection->request));
+        request_maintenance();
+      });
+    }
+  }
+
+  static void send(const Shared& connection, const pb::Reply& reply) {
+    connection->bytes = frame(reply.SerializeAsString());
+    asio::async_write(connection->socket, asio::buffer(connection->bytes),
+                      [connection](const asio::error_code& /*error*/, size_t /*size*/) {});
+  }
+
+  void request_maintenance() {
+    if (maintenance_requested_.exchange(true)) return;
+    asio::post(maintenance_, [this] {
+      maintenance_requested_ = false;
+      service_.maintain();
+    });
+  }
+
+  void tick() {
+    // If the cache directory was deleted, another daemon may own that path. Even closing the index
+    // would write there.
+    if (stamp_of(socket_path_).value_or(Stamp{}).inode != socket_inode_) std::_Exit(0);
+    if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_)
+      return shut_down();
+    request_maintenance();
+    timer_.expires_after(1s);
+    timer_.async_wait([this](const asio::error_code& error) {
+      if (!error && acceptor_.is_open()) tick();
+    });
+  }
+
+  void shut_down() {
+    if (!acceptor_.is_open()) return;
+    if (stamp_of(socket_path_).value_or(Stamp{}).inode != socket_inode_) std::_Exit(0);
+    std::remove(socket_path_.c_str());
+    acceptor_.close();
+    stop_when_quiet(Clock::now() + 2s);
+  }
+
+  void stop_when_quiet(Clock::time_point deadline) {
+    if (active_ == 0 || Clock::now() > deadline) return io_.stop();
+    timer_.expires_after(2ms);
+    timer_.async_wait([this, deadline](const asio::error_code& /*error*/) { stop_when_quiet(deadline); });
+  }
+
+  Service& service_;
+  const std::string socket_path_;
+  const std::chrono::seconds idle_timeout_;
+  const pb::Release release_ = own_release();
+  uint64_t socket_inode_ = 0;
+  std::atomic<int> active_ = 0;
+  std::atomic<Clock::time_point> last_active_ = Clock::now();
+  std::atomic<bool> maintenance_requested_ = false;
+
+  asio::io_context io_;
+  // Runs everything that touches the acceptor or the timer.
+  asio::strand<asio::io_context::executor_type> strand_ = asio::make_strand(io_);
+  Local::acceptor acceptor_{strand_};
+  asio::steady_timer timer_{strand_};
+  asio::signal_set signals_{strand_, SIGTERM, SIGINT};
+  asio::thread_pool slow_work_{thread_count()};
+  asio::thread_pool maintenance_{1};
+};
+
+}  // namespace
+
+int serve(const std::string& cache_directory, uint64_t idle_timeout_s) {
+  try {
+    prepare_to_serve();
+    const Endpoint endpoint(cache_directory);
+    endpoint.prepare();
+    // The daemon before this one may still be closing the store.
+    const Handle lock = lock_within(endpoint.daemon_lock_path(), 4 * kSecondNs);
+    if (!lock) throw std::runtime_error("another daemon holds " + endpoint.daemon_lock_path());
+    Service service(cache_directory);
+    Server server(service, endpoint, std::chrono::seconds(idle_timeout_s));
+    report_start("");
+    server.run();
+    return 0;
+  } catch (const std::exception& error) {
+    report_start(error.what());
+    return 1;
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,163 @@
+#include "daemon/store/index.h"
+
+#include <fmt/format.h>
+#include <rocksdb/cache.h>
+#include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+#include <rocksdb/write_batch.h>
+
+#include <stdexcept>
+
+namespace kiln {
+namespace {
+
+// Keys, by their first byte:
+//   C, T         Counters and Totals
+//   l TIME       the item last used at that time
+//   m KEY        Manifest
+//   u KIND ID    Usage
+constexpr const char* kCountersKey = "C";
+constexpr const char* kTotalsKey = "T";
+
+std::string name_of(const Item& item) { return static_cast<char>(item.kind) + item.digest.raw(); }
+std::string usage_key(const Item& item) { return 'u' + name_of(item); }
+std::string order_key(uint64_t time) { return fmt::format("l{:016x}", time); }
+
+void require(const rocksdb::Status& status) {
+  if (!status.ok()) throw std::runtime_error("the cache's index: " + status.ToString());
+}
+
+class NoLog final : public rocksdb::Logger {
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
+// Records are small, and a cache may be limited to a few megabytes.
+rocksdb::Options small_footprint() {
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  options.write_buffer_size = 2 << 20;
+  options.max_bytes_for_level_base = 16 << 20;
+  options.target_file_size_base = 4 << 20;
+  options.max_manifest_file_size = 1 << 20;
+  options.allow_fallocate = false;
+  options.compression = rocksdb::kNoCompression;
+  options.max_file_opening_threads = 1;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.info_log = std::make_shared<NoLog>();
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(8 << 20);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+}  // namespace
+
+template <typename Message>
+std::optional<Message> Index::get(const std::string& key) const {
+  std::string value;
+  const rocksdb::Status status = database_->Get({}, key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  require(status);
+  Message message;
+  return message.ParseFromString(value) ? std::optional(std::move(message)) : std::nullopt;
+}
+
+Index::Index(const std::string& directory) : oldest_(order_key(0)) {
+  rocksdb::DB* database = nullptr;
+  const rocksdb::Status status = rocksdb::DB::Open(small_footprint(), directory, &database);
+  if (!status.ok()) {
+    throw std::runtime_error("cannot open " + directory + ": " + status.ToString() +
+                             " (`kiln clear` starts anew)");
+  }
+  database_.reset(database);
+  totals_ = get<pb::Totals>(kTotalsKey).value_or(pb::Totals());
+}
+
+Index::~Index() = default;
+
+pb::Manifest Index::manifest(const Digest& key) const {
+  return get<pb::Manifest>(name_of({Item::Kind::Manifest, key})).value_or(pb::Manifest());
+}
+
+pb::Counters Index::counters() const { return get<pb::Counters>(kCountersKey).value_or(pb::Counters()); }
+
+void Index::put_counters(const pb::Counters& counters) {
+  require(database_->Put({}, kCountersKey, counters.SerializeAsString()));
+}
+
+void Index::put_manifest(const Digest& key, const pb::Manifest& manifest) {
+  constexpr uint64_t kBookkeeping = 400;  // Its own usage records, and about those of its blobs.
+  const Item item{Item::Kind::Manifest, key};
+  rocksdb::WriteBatch batch;
+  batch.Put(name_of(item), manifest.SerializeAsString());
+  put_usage(item, manifest.ByteSizeLong() + kBookkeeping, batch);
+}
+
+void Index::use(const Item& item, std::optional<uint64_t> size) {
+  rocksdb::WriteBatch batch;
+  put_usage(item, size, batch);
+}
+
+void Index::put_usage(const Item& item, std::optional<uint64_t> size, rocksdb::WriteBatch& batch) {
+  const std::optional<pb::Usage> before = get<pb::Usage>(usage_key(item));
+  if (!before && !size) return;
+  pb::Totals totals = totals_;
+  totals.set_clock(totals.clock() + 1);
+  pb::Usage usage;
+  usage.set_last_use(totals.clock());
+  usage.set_size(size ? *size : before->size());
+  totals.set_size(totals.size() + usage.size() - (before ? before->size() : 0));
+  if (!before && item.kind == Item::Kind::Manifest) totals.set_manifests(totals.manifests() + 1);
+  if (before) batch.Delete(order_key(before->last_use()));
+  batch.Put(order_key(usage.last_use()), name_of(item));
+  batch.Put(usage_key(item), usage.SerializeAsString());
+  write(batch, totals);
+}
+
+std::optional<Item> Index::least_recently_used() {
+  const std::unique_ptr<rocksdb::Iterator> cursor(database_->NewIterator({}));
+  cursor->Seek(oldest_);
+  require(cursor->status());
+  if (!cursor->Valid() || !cursor->key().starts_with("l")) return std::nullopt;
+  oldest_ = cursor->key().ToString();
+  const std::string name = cursor->value().ToString();
+  return Item{static_cast<Item::Kind>(name[0]), Digest::from_raw(name.substr(1))};
+}
+
+void Index::forget(const Item& item) {
+  const std::optional<pb::Usage> usage = get<pb::Usage>(usage_key(item));
+  if (!usage) throw std::runtime_error("the cache's index is damaged (`kiln clear` starts anew)");
+  pb::Totals totals = totals_;
+  totals.set_size(totals.size() - usage->size());
+  rocksdb::WriteBatch batch;
+  batch.Delete(order_key(usage->last_use()));
+  batch.Delete(usage_key(item));
+  if (item.kind == Item::Kind::Manifest) {
+    batch.Delete(name_of(item));
+    totals.set_manifests(totals.manifests() - 1);
+  }
+  write(batch, totals);
+}
+
+void Index::forget_all() {
+  pb::Totals totals;
+  totals.set_clock(totals_.clock());
+  rocksdb::WriteBatch batch;
+  batch.DeleteRange("a", "z");
+  write(batch, totals);
+  require(database_->CompactRange({}, nullptr, nullptr));
+}
+
+void Index::write(rocksdb::WriteBatch& batch, const pb::Totals& totals) {
+  batch.Put(kTotalsKey, totals.SerializeAsString());
+  const rocksdb::Status status = database_->Write({}, &batch);
+  if (!status.ok()) database_->Resume();  // Else a disk that was full once stops all later writes.
+  require(status);
+  totals_ = totals;
+}
+
+}  // namespace kiln

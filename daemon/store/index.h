@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/digest.h"
+#include "proto/records.pb.h"
+
+namespace rocksdb {
+class DB;
+class WriteBatch;
+}  // namespace rocksdb
+
+namespace kiln {
+
+// Something that takes space and is evicted by itself.
+struct Item {
+  enum class Kind : char { Manifest = 'm', Blob = 'b' };
+  Kind kind;
+  Digest digest;
+};
+
+// Manifests, counters, and the order in which items were last used, in RocksDB.
+// Reads may run at any time. The caller lets one thread at a time call the rest.
+class Index {
+ public:
+  explicit Index(const std::string& directory);
+  ~Index();
+
+  pb::Manifest manifest(const Digest& key) const;
+  pb::Counters counters() const;
+
+  const pb::Totals& totals() const { return totals_; }
+  void put_counters(const pb::Counters& counters);
+  void put_manifest(const Digest& key, const pb::Manifest& manifest);
+  // Makes the item the most recently used. Without a size, it does nothing to an unknown item.
+  void use(const Item& item, std::optional<uint64_t> size);
+  std::optional<Item> least_recently_used();
+  void forget(const Item& item);
+  // Keeps the counters.
+  void forget_all();
+
+ private:
+  template <typename Message>
+  std::optional<Message> get(const std::string& key) const;
+  void write(rocksdb::WriteBatch& batch, const pb::Totals& totals);
+  void put_usage(const Item& item, std::optional<uint64_t> size, rocksdb::WriteBatch& batch);
+
+  std::unique_ptr<rocksdb::DB> database_;
+  pb::Totals totals_;
+  std::string oldest_;  // Searching from here skips the tombstones of earlier evictions.
+};
+
+}  // namespace kiln

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "common/files.h"
+
+namespace kiln {
+
+// One daemon's part of a cache directory. RocksDB admits one process, so daemons of other users or
+// containers each claim a part beside the first.
+struct StoreClaim {
+  std::string directory;
+  Handle lock;
+};
+
+// Marks a new cache directory with the format. Throws, touching nothing, if it has another.
+StoreClaim claim_store(const std::string& cache_directory);
+
+// Deletes the parts that no daemon holds, whatever state they are in.
+void delete_idle_stores(const std::string& cache_directory);
+
+}  // namespace kiln

@@ -1,0 +1,128 @@
+#include "daemon/store/store.h"
+
+#include <filesystem>
+#include <stdexcept>
+
+#include "common/text.h"
+
+namespace kiln {
+namespace {
+
+// Results kept for one command and source, which differ in their headers or tools.
+constexpr int kMaxEntriesPerKey = 32;
+
+}  // namespace
+
+Store::Store(const std::string& cache_directory)
+    : claim_(claim_store(cache_directory)), blobs_(claim_.directory), index_(claim_.directory + "/index") {}
+
+bool Store::read_entry(const Digest& id, pb::Entry& entry) const {
+  std::string bytes;
+  try {
+    read_blob(blobs_.directory(), id, [&](std::string_view chunk) { bytes += chunk; });
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+  return entry.ParseFromString(bytes);
+}
+
+bool Store::has_outputs(const pb::Outputs& outputs) const {
+  return std::ranges::all_of(outputs.files(), [&](const pb::OutputFile& file) {
+    return blobs_.contains(Digest::from_raw(file.digest()));
+  });
+}
+
+void Store::note_hit(const Digest& key, const Digest& id, const pb::Outputs& outputs) {
+  Hit hit{key, id};
+  for (const pb::OutputFile& file : outputs.files()) hit.outputs.push_back(Digest::from_raw(file.digest()));
+  const std::lock_guard lock(hits_mutex_);
+  hits_.push_back(std::move(hit));
+}
+
+Digest Store::put_file(const std::string& path) {
+  const Handle file = open_for_reading(path);
+  const Stamp before = stamp_of(file);
+  const Digest digest = put_blob([&](const Sink& sink) { read_chunks(file, sink); }, before.size);
+  if (stamp_of(file) != before) throw std::runtime_error(path + " changed while it was being stored");
+  return digest;
+}
+
+void Store::put_entry(const Digest& key, const pb::Entry& entry) {
+  const std::string bytes = entry.SerializeAsString();
+  const Digest id = put_blob([&](const Sink& sink) { sink(bytes); }, bytes.size());
+  const std::lock_guard lock(write_mutex_);
+  put_first(key, id);
+}
+
+Digest Store::put_blob(const Source& source, uint64_t size) {
+  BlobStore::Staged blob = blobs_.stage(source, size);
+  const std::lock_guard lock(write_mutex_);
+  // In this order, a crash cannot leave a file that eviction does not know.
+  index_.use({Item::Kind::Blob, blob.digest}, blob.disk_size);
+  blobs_.commit(blob);
+  return blob.digest;
+}
+
+void Store::put_first(const Digest& key, const Digest& id) {
+  const pb::Manifest before = index_.manifest(key);
+  pb::Manifest after;
+  after.add_entries(id.raw());
+  for (const std::string& other : before.entries()) {
+    if (other != id.view() && after.entries_size() < kMaxEntriesPerKey) after.add_entries(other);
+  }
+  index_.put_manifest(key, after);
+}
+
+void Store::record_hits() {
+  std::vector<Hit> hits;
+  {
+    const std::lock_guard lock(hits_mutex_);
+    hits.swap(hits_);
+  }
+  for (const Hit& hit : hits) {
+    const std::lock_guard lock(write_mutex_);
+    const pb::Manifest manifest = index_.manifest(hit.key);
+    if (!contains(manifest.entries(), hit.id.view())) continue;  // Cleared or evicted since.
+    for (const Digest& output : hit.outputs) index_.use({Item::Kind::Blob, output}, std::nullopt);
+    index_.use({Item::Kind::Blob, hit.id}, std::nullopt);
+    put_first(hit.key, hit.id);
+  }
+}
+
+void Store::maintain() {
+  record_hits();
+  const uint64_t limit = max_size_;
+  while (limit != 0 && evict_one_above(limit)) record_hits();
+}
+
+bool Store::evict_one_above(uint64_t size) {
+  const std::lock_guard lock(write_mutex_);
+  if (index_.totals().size() <= size) return false;
+  const std::optional<Item> item = index_.least_recently_used();
+  if (!item) return false;
+  if (item->kind == Item::Kind::Blob) blobs_.remove(item->digest);
+  index_.forget(*item);
+  return true;
+}
+
+void Store::clear() {
+  std::string detached;
+  {
+    const std::lock_guard lock(write_mutex_);
+    detached = blobs_.detach_all();
+    index_.forget_all();
+  }
+  std::filesystem::remove_all(detached);
+}
+
+pb::Totals Store::totals() {
+  const std::lock_guard lock(write_mutex_);
+  return index_.totals();
+}
+
+void Store::put_counters(const pb::Counters& counters) {
+  const std::lock_guard lock(write_mutex_);
+  index_.put_counters(counters);
+}
+
+}  // namespace kiln
