@@ -7,6 +7,7 @@ add_library(kiln_daemon STATIC
   compilers/variables.cpp
   compilers/words.cpp
   inputs/file_digests.cpp
+  inputs/file_watcher_linux.cpp
   inputs/header_links.cpp
   inputs/input_checker.cpp
   inputs/input_recorder.cpp

@@ -1,14 +1,34 @@
 #include "daemon/inputs/input_checker.h"
 
+#include <span>
+
 #include "common/text.h"
 #include "daemon/inputs/loader_cache.h"
 #include "daemon/inputs/path_facts.h"
 #include "daemon/inputs/surroundings.h"
 
 namespace kiln {
+namespace {
+
+uint64_t seed_of(std::span<const Stamp> stamps) {
+  return std::hash<Digest>()(digest_of({reinterpret_cast<const char*>(stamps.data()), stamps.size_bytes()}));
+}
+
+Digest chain(uint64_t seed, std::initializer_list<std::string_view> parts) {
+  Digest digest;
+  for (const std::string_view part : parts) seed = std::hash<Digest>()(digest = digest_of(part, seed));
+  return digest;
+}
+
+std::string_view digest_at(const pb::Directory& directory, size_t index) {
+  return std::string_view(directory.digests()).substr(index * sizeof(Digest), sizeof(Digest));
+}
+
+}  // namespace
 
 std::optional<Refusal> InputChecker::find_change(const pb::Inputs& inputs, const pb::Lookup& lookup) {
   if (auto change = check_surroundings(inputs, lookup.command())) return change;
+  watcher_.catch_up();
   Twins twins;
   for (const pb::Directory& directory : inputs.directories()) {
     if (auto path = check_directory(directory, lookup.ignore_source_times(), twins)) {
@@ -26,51 +46,93 @@ std::optional<Refusal> InputChecker::find_change(const pb::Inputs& inputs, const
 
 std::optional<std::string> InputChecker::check_directory(const pb::Directory& directory, bool ignore_times,
                                                          Twins& twins) {
-  // Opening it costs about as much as walking its path three times.
-  constexpr int kFilesWorthOpening = 4;
   const std::string& path = directory.path();
-  const int64_t start = wall_clock_ns();
-  const Handle handle = directory.files_size() >= kFilesWorthOpening ? open_directory(path) : Handle();
-  const std::optional<Stamp> own = handle ? stamp_of(handle) : own_stamp_of(path);
+  const int64_t now = wall_clock_ns();
+  const std::optional<Stamp> own = own_stamp_of(path);
+  if (!own && directory.may_be_missing()) return std::nullopt;
   if (!own || !own->is_directory()) return path;
-
-  for (const pb::File& file : directory.files()) {
-    const auto file_path = [&] { return join_path(path, file.name()); };
-    const std::optional<Stamp> stamp =
-        handle ? own_stamp_in(handle, file.name().c_str()) : own_stamp_of(file_path());
-    if (!stamp || stamp->is_executable() != file.executable()) return file_path();
-    std::optional<Digest> digest = digests_.known(*stamp);
-    if (!digest) digest = digests_.of(file_path(), *stamp);
-    if (!digest || digest->view() != file.digest()) return file_path();
-    if (file.has_modified_s() && !ignore_times && file.modified_s() != stamp->modified_ns / kSecondNs) {
-      return "the mtime of " + file_path();
-    }
-    if (file.twin()) twins.add(file.digest(), *stamp);
-  }
-  for (const pb::Link& link : directory.links()) {
-    const std::string link_path = join_path(path, link.name());
-    if (link_target(link_path) != link.target()) return link_path;
-  }
   if (!directory.listing().empty() && listing_digest(path).view() != directory.listing()) return path;
-  return check_absent(directory, *own, start);
+  if (auto changed = check_names(directory, *own, now)) return changed;
+  if (directory.files().empty()) return std::nullopt;
+
+  const auto needs_stamp = [](char flags) { return (flags & (pb::TIMED | pb::TWIN)) != 0; };
+  if (!own->is_settled(now) || std::ranges::any_of(directory.flags(), needs_stamp)) {
+    return check_files(directory, ignore_times, twins, now);
+  }
+  // While the directory keeps its stamp, each name keeps its inode.
+  const Digest claim =
+      chain(seed_of({&*own, 1}), {directory.files(), directory.flags(), directory.digests()});
+  if (watcher_.vouches_for(claim)) return std::nullopt;
+  const std::optional<uint64_t> ticket = watcher_.begin_check(claim, path, directory.files());
+  if (auto changed = check_files(directory, ignore_times, twins, now)) return changed;
+  if (ticket && own_stamp_of(path) == own) watcher_.confirm(claim, *ticket);
+  return std::nullopt;
 }
 
-std::optional<std::string> InputChecker::check_absent(const pb::Directory& directory, const Stamp& stamp,
-                                                      int64_t start_ns) {
-  if (directory.absent().empty()) return std::nullopt;
-  const uint64_t seed = std::hash<Digest>()(digest_of(stamp));
-  const Digest all = digest_of(directory.absent(), seed);
-  if (absences_.find(all)) return std::nullopt;
-  // Some FUSE file systems keep no times for directories.
-  const bool can_remember = stamp.is_settled(start_ns) && stamp.changed_ns > kSecondNs;
-  for (const std::string_view name : split(directory.absent(), '\0')) {
-    const Digest one = digest_of(name, seed);
-    if (name.empty() || absences_.find(one)) continue;
-    const std::string path = join_path(directory.path(), name);
-    if (own_stamp_of(path)) return path;
-    if (can_remember) absences_.remember(one, true);
+std::optional<std::string> InputChecker::check_files(const pb::Directory& directory, bool ignore_times,
+                                                     Twins& twins, int64_t now_ns) {
+  // Opening the directory costs about as much as walking its path three times.
+  constexpr size_t kFilesWorthOpening = 4;
+  const std::string& path = directory.path();
+  const size_t count = directory.flags().size();
+  const Handle handle = count >= kFilesWorthOpening ? open_directory(path) : Handle();
+  std::vector<Stamp> stamps;
+  stamps.reserve(count);
+  const auto* recorded_time = directory.modified_s().data();
+  for (const char* name = directory.files().c_str(); stamps.size() < count; name += std::strlen(name) + 1) {
+    const char flags = directory.flags()[stamps.size()];
+    const std::optional<Stamp> stamp =
+        handle ? own_stamp_in(handle, name) : own_stamp_of(join_path(path, name));
+    if (!stamp || stamp->is_executable() != ((flags & pb::EXECUTABLE) != 0)) return join_path(path, name);
+    if ((flags & pb::TIMED) != 0 && !ignore_times && *recorded_time++ != stamp->modified_ns / kSecondNs) {
+      return "the mtime of " + join_path(path, name);
+    }
+    if ((flags & pb::TWIN) != 0) twins.add(digest_at(directory, stamps.size()), *stamp);
+    stamps.push_back(*stamp);
   }
-  if (can_remember) absences_.remember(all, true);
+  return check_contents(directory, stamps, now_ns);
+}
+
+std::optional<std::string> InputChecker::check_contents(const pb::Directory& directory,
+                                                        const std::vector<Stamp>& stamps, int64_t now_ns) {
+  const Digest proof = digest_of(directory.digests(), seed_of(stamps));
+  if (proofs_.find(proof)) return std::nullopt;
+  const std::vector<std::string_view> names = split(directory.files(), '\0');
+  for (size_t index = 0; index < stamps.size(); ++index) {
+    std::optional<Digest> digest = digests_.known(stamps[index]);
+    if (!digest) digest = digests_.of(join_path(directory.path(), names[index]), stamps[index]);
+    if (!digest || digest->view() != digest_at(directory, index))
+      return join_path(directory.path(), names[index]);
+  }
+  if (std::ranges::all_of(stamps, [&](const Stamp& stamp) { return stamp.is_settled(now_ns); })) {
+    proofs_.remember(proof, true);
+  }
+  return std::nullopt;
+}
+
+// No name can appear, and no link can change, without a change to the directory's stamp.
+std::optional<std::string> InputChecker::check_names(const pb::Directory& directory, const Stamp& stamp,
+                                                     int64_t now_ns) {
+  if (directory.absent().empty() && directory.links().empty()) return std::nullopt;
+  const uint64_t seed = seed_of({&stamp, 1});
+  const Digest proof = chain(seed, {directory.links(), directory.absent()});
+  if (proofs_.find(proof)) return std::nullopt;
+  // Some FUSE file systems keep no times for directories.
+  const bool can_remember = stamp.is_settled(now_ns) && stamp.changed_ns > kSecondNs;
+
+  const std::vector<std::string_view> links = split(directory.links(), '\0');
+  for (size_t index = 0; index + 1 < links.size(); index += 2) {
+    std::string path = join_path(directory.path(), links[index]);
+    if (link_target(path) != links[index + 1]) return path;
+  }
+  for (const std::string_view name : split(directory.absent(), '\0')) {
+    const Digest absence = digest_of(name, seed);
+    if (name.empty() || proofs_.find(absence)) continue;
+    std::string path = join_path(directory.path(), name);
+    if (own_stamp_of(path)) return path;
+    if (can_remember) proofs_.remember(absence, true);
+  }
+  if (can_remember) proofs_.remember(proof, true);
   return std::nullopt;
 }
 

@@ -3,13 +3,15 @@
 #include <optional>
 
 #include "daemon/inputs/file_digests.h"
+#include "daemon/inputs/file_watcher.h"
 #include "daemon/inputs/twins.h"
 #include "daemon/model/reason.h"
 #include "proto/local.pb.h"
 
 namespace kiln {
 
-// Tests recorded facts. With nothing changed, that takes one stat for each file and directory.
+// Tests recorded facts. With nothing changed, that takes one stat for each directory, and one
+// for each file that is not being watched.
 class InputChecker {
  public:
   explicit InputChecker(FileDigests& digests) : digests_(digests) {}
@@ -20,12 +22,16 @@ class InputChecker {
  private:
   // These return the changed path.
   std::optional<std::string> check_directory(const pb::Directory& directory, bool ignore_times, Twins& twins);
-  std::optional<std::string> check_absent(const pb::Directory& directory, const Stamp& stamp,
-                                          int64_t start_ns);
+  std::optional<std::string> check_files(const pb::Directory& directory, bool ignore_times, Twins& twins,
+                                         int64_t now_ns);
+  std::optional<std::string> check_names(const pb::Directory& directory, const Stamp& stamp, int64_t now_ns);
+  std::optional<std::string> check_contents(const pb::Directory& directory, const std::vector<Stamp>& stamps,
+                                            int64_t now_ns);
 
   FileDigests& digests_;
-  // Names, and whole lists of them, that are absent from a directory while it has a certain stamp.
-  Memo<bool> absences_{300'000};
+  FileWatcher watcher_;
+  // Each key mixes recorded facts with the stamps under which they were found to hold.
+  Memo<bool> proofs_{400'000};
 };
 
 }  // namespace kiln

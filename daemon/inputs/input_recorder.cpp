@@ -56,9 +56,7 @@ class Recording {
     if (is_library(path) && access.read()) libraries_.emplace(base_name(path));
     if (is_library(path) || target.stamp.size == 0) return std::nullopt;
     // For line information, ptxas looks at each source and records its mtime.
-    if (input.by_ptxas && is_source(path)) {
-      facts_.file(target).set_modified_s(target.stamp.modified_ns / kSecondNs);
-    }
+    facts_.file(target).timed |= input.by_ptxas && is_source(path);
     if (!access.read()) return std::nullopt;
     read_.insert(target.path);
     if (input.by_script || base_name(path) == "nvcc.profile") add_script(target);
@@ -95,29 +93,25 @@ class Recording {
 
   Result<pb::Inputs> finish() && {
     pb::Inputs inputs;
-    std::optional<Refusal> refusal;
-    std::unordered_map<std::string, int> copies;
-    facts_.for_each_file([&](const Target& target, pb::File& file) {
-      const std::optional<Digest> digest = digests_.of(target.path, target.stamp);
-      if (!digest) refusal = Refusal{Reason::EditedDuringCompile, target.path};
-      file.set_digest(digest.value_or(Digest{}).raw());
-      ++copies[file.digest()];
-    });
-    if (refusal) return *refusal;
+    const std::vector<PathFacts::File*> files = facts_.files();
+    std::unordered_map<Digest, int> copies;
+    for (PathFacts::File* file : files) {
+      const std::optional<Digest> digest = digests_.of(file->target.path, file->target.stamp);
+      if (!digest) return Refusal{Reason::EditedDuringCompile, file->target.path};
+      file->digest = *digest;
+      ++copies[*digest];
+    }
     const int64_t link_change = facts_.last_link_change_ns();
     if (link_change > report_.trace().started_ns() && link_change < wall_clock_ns()) {
       return Refusal{Reason::EditedDuringCompile, "a symbolic link"};
     }
     Twins twins;
-    facts_.for_each_file([&](const Target& target, pb::File& file) {
-      if (copies[file.digest()] < 2 ||
-          !scans_.of(target.path, Digest::from_raw(file.digest()))->has_pragma_once)
-        return;
-      file.set_twin(true);
-      twins.add(file.digest(), target.stamp);
-    });
+    for (PathFacts::File* file : files) {
+      file->twin = copies[file->digest] > 1 && scans_.of(file->target.path, file->digest)->has_pragma_once;
+      if (file->twin) twins.add(file->digest.view(), file->target.stamp);
+    }
     inputs.set_twins(twins.signature());
-    facts_.move_into(inputs);
+    facts_.write_to(inputs);
     if (used_loader_cache_) {
       *inputs.mutable_loader_cache() = record_loader_cache({libraries_.begin(), libraries_.end()}, digests_);
     }

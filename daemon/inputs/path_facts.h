@@ -22,26 +22,40 @@ class PathFacts {
     std::string path;  // Without links.
     Stamp stamp;
   };
+  // The caller fills in all but the target.
+  struct File {
+    Target target;
+    Digest digest;
+    bool timed = false;
+    bool twin = false;
+  };
 
   PathFacts();
 
-  const Target& resolve(const std::string& path) { return resolve(path, 0); }
-  // The record of a file that resolve() found. Its digest is for the caller to fill in.
-  pb::File& file(const Target& target);
+  const Target& resolve(const std::string& path);
+  File& file(const Target& target);
   void add_listing(const Target& directory);
 
   int64_t last_link_change_ns() const { return last_link_change_ns_; }
-  // Visits files in the order in which move_into() stores them.
-  void for_each_file(const std::function<void(const Target&, pb::File&)>& visit);
-  void move_into(pb::Inputs& inputs);
+  // In the order in which write_to() stores them.
+  std::vector<File*> files();
+  void write_to(pb::Inputs& inputs) const;
 
  private:
-  const Target& resolve(const std::string& path, int links);
+  struct Directory {
+    std::string absent;
+    std::string links;
+    std::map<std::string, File, std::less<>> files;
+    std::string listing;
+    bool needed = false;
+  };
+
+  const Target& walk(const std::string& path, int links);
   Target step(const Target& parent, std::string_view name, int links);
+  void need(const std::string& directory);
 
   std::unordered_map<std::string, Target> targets_;
-  std::unordered_map<std::string, pb::File*> files_;
-  std::map<std::string, pb::Directory> directories_;
+  std::map<std::string, Directory> directories_;
   int64_t last_link_change_ns_ = 0;
 };
 

@@ -1,0 +1,115 @@
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/inotify.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+#include "common/text.h"
+#include "daemon/inputs/file_watcher.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kMaxClaims = 100'000;
+constexpr size_t kMaxDependencies = 500'000;
+constexpr int kMaxChecksNeeded = 256;
+// Opening counts, because a write through mmap is reported no other way until the file is closed.
+constexpr uint32_t kEvents = IN_OPEN | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE_SELF |
+                             IN_DELETE_SELF | IN_ONESHOT | IN_DONT_FOLLOW;
+
+// Elsewhere, as on NFS or a virtual machine's shared folder, a file can change behind this kernel's back.
+bool reports_every_change(const std::string& path) {
+  constexpr std::array<int64_t, 5> kLocal = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                             TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC};
+  struct statfs system {};
+  return statfs(path.c_str(), &system) == 0 && contains(kLocal, system.f_type);
+}
+
+}  // namespace
+
+FileWatcher::FileWatcher() : mounts_(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) {
+  // Editors need watches too, from the same allowance.
+  size_t allowance = 0;
+  std::ifstream("/proc/sys/fs/inotify/max_user_watches") >> allowance;
+  max_watches_ = mounts_ ? std::min<size_t>(allowance / 8, 20'000) : 0;
+}
+
+void FileWatcher::start_over() {
+  events_.close();
+  claims_.clear();
+  claims_by_watch_.clear();
+  dependencies_ = 0;
+}
+
+void FileWatcher::catch_up() {
+  const std::lock_guard lock(mutex_);
+  std::array<pollfd, 2> waiting = {{{events_.get(), POLLIN, 0}, {mounts_.get(), POLLPRI, 0}}};
+  // A mount can put another file at a name without any event or new stamp.
+  if (poll(waiting.data(), waiting.size(), 0) < 0 || waiting[1].revents != 0) return start_over();
+  if (waiting[0].revents == 0) return;
+  std::array<char, 4096> buffer;
+  for (ssize_t size = 0; (size = read(events_.get(), buffer.data(), buffer.size())) > 0;) {
+    inotify_event event{};
+    for (size_t offset = 0; offset < static_cast<size_t>(size); offset += sizeof event + event.len) {
+      std::memcpy(&event, buffer.data() + offset, sizeof event);
+      if ((event.mask & IN_Q_OVERFLOW) != 0) return start_over();
+      withdraw_claims_on(event.wd);
+    }
+  }
+  if (errno != EAGAIN) start_over();
+}
+
+void FileWatcher::withdraw_claims_on(int watch) {
+  const auto dependents = claims_by_watch_.extract(watch);
+  if (dependents.empty()) return;
+  dependencies_ -= dependents.mapped().size();
+  for (const Digest& digest : dependents.mapped()) {
+    Claim& claim = claims_[digest];
+    if (claim.ticket != 0) claim = {.checks_needed = std::min(2 * claim.checks_needed, kMaxChecksNeeded)};
+  }
+}
+
+bool FileWatcher::vouches_for(const Digest& claim) {
+  const std::lock_guard lock(mutex_);
+  const auto found = claims_.find(claim);
+  return found != claims_.end() && found->second.confirmed;
+}
+
+std::optional<uint64_t> FileWatcher::begin_check(const Digest& claim, const std::string& directory,
+                                                 const std::string& names) {
+  const std::lock_guard lock(mutex_);
+  if (claims_.size() >= kMaxClaims || dependencies_ >= kMaxDependencies) start_over();
+  Claim& state = claims_[claim];
+  if (state.ticket != 0 || ++state.checks < state.checks_needed) return std::nullopt;
+  if (!watch_files(claim, directory, names)) {
+    state = {.checks_needed = kMaxChecksNeeded};
+    return std::nullopt;
+  }
+  return state.ticket = ++last_ticket_;
+}
+
+bool FileWatcher::watch_files(const Digest& claim, const std::string& directory, const std::string& names) {
+  if (!events_) events_ = Handle(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  for (const std::string_view name : split(names, '\0')) {
+    if (name.empty()) continue;
+    const std::string path = join_path(directory, name);
+    if (claims_by_watch_.size() >= max_watches_ || !reports_every_change(path)) return false;
+    const int watch = inotify_add_watch(events_.get(), path.c_str(), kEvents);
+    if (watch < 0) return false;
+    claims_by_watch_[watch].push_back(claim);
+    ++dependencies_;
+  }
+  return true;
+}
+
+void FileWatcher::confirm(const Digest& claim, uint64_t ticket) {
+  const std::lock_guard lock(mutex_);
+  const auto found = claims_.find(claim);
+  if (found != claims_.end() && found->second.ticket == ticket) found->second.confirmed = true;
+}
+
+}  // namespace kiln

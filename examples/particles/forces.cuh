@@ -1,0 +1,5 @@
+#pragma once
+
+#include "particles.h"
+
+__device__ float acceleration(Particle particle);
