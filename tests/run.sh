@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds kiln and runs every test. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+deploy/install-dependencies.sh libgtest-dev clang binutils strace python3-venv
+[ -x build/venv/bin/pip ] || python3 -m venv build/venv
+build/venv/bin/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+
+cmake --preset release -DKILN_TESTS=ON >/dev/null
+cmake --build --preset release
+
+export PATH=$PATH:/usr/local/cuda/bin
+build/release/bin/unit_tests --gtest_brief=1
+build/venv/bin/pytest --numprocesses=auto "$@"

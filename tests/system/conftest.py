@@ -1,0 +1,21 @@
+import os
+import signal
+
+import pytest
+from box import Box
+
+
+@pytest.fixture
+def box(tmp_path):
+    box = Box(tmp_path)
+    yield box
+    for daemon in box.daemons():
+        os.kill(daemon, signal.SIGKILL)
+
+
+@pytest.fixture
+def simple(box):
+    """A box with a.c, which returns the VALUE that value.h defines."""
+    box.put("value.h", "#define VALUE 1\n")
+    box.put("a.c", '#include "value.h"\nint f(void) { return VALUE; }\n')
+    return box
