@@ -1,4 +1,5 @@
 add_executable(kiln
+  children_posix.cpp
   deliver.cpp
   find_compiler.cpp
   launch.cpp
@@ -6,6 +7,12 @@ add_executable(kiln
   outage.cpp
   output_capture_posix.cpp
   process_tree_linux.cpp
+  session.cpp
+  steps/graph_run.cpp
+  steps/job_tokens_posix.cpp
+  steps/line_markers.cpp
+  steps/scratch_posix.cpp
+  steps/step_run.cpp
   trace/access_log.cpp
   trace/observer_linux.cpp
   trace/syscall_filter_linux.cpp

@@ -2,14 +2,17 @@
 
 #include <list>
 
-#include "client/output_capture.h"
 #include "common/blob_file.h"
 
 namespace kiln {
 
-void deliver(const pb::Hit& hit) {
+void deliver(const pb::Hit& hit, const Roots& roots) {
   const auto unpack = [&](const pb::OutputFile& output, const Sink& sink) {
-    read_blob(hit.blob_directory(), Digest::from_raw(output.digest()), sink);
+    const Digest digest = Digest::from_raw(output.digest());
+    if (!output.is_depfile()) return read_blob(hit.blob_directory(), digest, sink);
+    std::string text;
+    read_blob(hit.blob_directory(), digest, [&](std::string_view bytes) { text += bytes; });
+    sink(roots.escaped_for_make().reveal(text));
   };
   std::list<AtomicFile> staged;
   std::vector<const pb::OutputFile*> in_place;
@@ -31,7 +34,6 @@ void deliver(const pb::Hit& hit) {
     });
   }
   for (AtomicFile& file : staged) file.commit();
-  print(hit.outputs().text());
 }
 
 }  // namespace kiln

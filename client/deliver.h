@@ -1,11 +1,12 @@
 #pragma once
 
+#include "common/roots.h"
 #include "proto/local.pb.h"
 
 namespace kiln {
 
-// Writes a hit's files, then prints its text. If a blob is missing or damaged, it throws before any
+// Writes a hit's files. If a blob is missing or damaged, it throws before any
 // output has changed.
-void deliver(const pb::Hit& hit);
+void deliver(const pb::Hit& hit, const Roots& roots);
 
 }  // namespace kiln

@@ -1,165 +1,141 @@
 #include "client/launch.h"
 
-#include <array>
 #include <cstdlib>
-#include <ctime>
+#include <filesystem>
 
-#include "client/deliver.h"
-#include "client/outage.h"
-#include "client/traced_run.h"
-#include "common/daemon_client.h"
+#include "client/children.h"
+#include "client/session.h"
+#include "client/steps/graph_run.h"
+#include "common/roots.h"
 
 namespace kiln {
 namespace {
 
-constexpr int64_t kLookupTimeoutNs = 5 * kSecondNs;
-// So that a hung daemon does not cost every compile the full wait.
-constexpr int64_t kOutageTimeoutNs = kSecondNs / 2;
-constexpr int64_t kSlowestStoreBytesPerSecond = 10'000'000;
+const std::atomic<bool> kNeverCancelled = false;
 
-// A signal can interrupt a call that waits for the tracer, which programs do not expect of stat().
-// Shells then report a command as missing.
-bool tracing_may_have_failed(const TracedRun& run) {
-  if (!run.failed() || run.interrupted || run.text_overflowed) return false;
-  return run.exit_status == 126 || run.exit_status == 127 ||
-         std::ranges::any_of(run.text, [](const pb::Text& text) {
-           return has_text(text.bytes(), "Interrupted system call");
-         });
-}
-
-// Storing takes time in proportion to the files that the daemon must hash and compress.
-int64_t report_timeout_ns(const pb::Trace& trace) {
-  uint64_t bytes = 0;
-  for (const pb::Access& access : trace.accesses()) {
-    if (access.written()) bytes += stamp_of(access.path()).value_or(Stamp{}).size;
-    if (access.read()) bytes += access.stamp().size() / 10;
+// Without links, as the working directory is. None, if that is not under any.
+Strings roots_for(const std::string& directory, const Settings& settings) {
+  Strings roots;
+  for (const std::string& spelled : settings.base_dir) {
+    std::error_code missing;
+    const std::string real = std::filesystem::canonical(spelled, missing);
+    roots.push_back(missing ? spelled : real);
   }
-  return kLookupTimeoutNs + static_cast<int64_t>(bytes) / kSlowestStoreBytesPerSecond * kSecondNs;
+  return Roots(roots).index_of(directory) ? roots : Strings();
 }
 
 class Launch {
  public:
   Launch(const CommandLine& compiler, const Environment& environment, const std::string& directory,
          const Settings& settings)
-      : compiler_(compiler),
-        environment_(environment),
-        settings_(settings),
-        daemon_(settings),
-        outage_(environment, settings.dir) {
-    pb::Lookup& lookup = *request_.mutable_lookup();
-    lookup.set_recache(settings.recache);
-    lookup.set_ignore_source_times(settings.ignore_source_times);
-    pb::Command& command = *lookup.mutable_command();
-    command.set_compiler(compiler.program);
-    command.mutable_arguments()->Add(compiler.arguments.begin() + 1, compiler.arguments.end());
-    command.set_directory(directory);
+      : compiler_(compiler), session_(settings, environment, compiler) {
+    command_.set_compiler(compiler.program);
+    command_.mutable_arguments()->Add(compiler.arguments.begin() + 1, compiler.arguments.end());
+    command_.set_directory(directory);
     for (const std::string_view text : environment.assignments())
-      command.add_environment(text.data(), text.size());
-    command.set_terminal(describe_terminal());
-    command.mutable_extra_variables()->Add(settings.extra_variables.begin(), settings.extra_variables.end());
+      command_.add_environment(text.data(), text.size());
+    command_.set_terminal(describe_terminal());
+    command_.mutable_extra_variables()->Add(settings.extra_variables.begin(), settings.extra_variables.end());
+    for (const std::string& root : roots_for(directory, settings)) command_.add_roots(root);
   }
 
   // Returns if the compiler has yet to be run.
   void serve() {
-    std::optional<pb::Reply> reply = look_up();
-    if (reply && reply->has_probe()) {
-      CommandLine probe{compiler_.program, {compiler_.arguments[0]}};
-      for (const std::string& argument : reply->probe().arguments()) probe.arguments.push_back(argument);
-      request_.mutable_lookup()->mutable_command()->set_probe_output(run_for_output(probe));
-      reply = look_up();
+    std::optional<Session::Found> found = session_.find(command_, kNeverCancelled);
+    if (found && found->reply.has_probe()) {
+      command_.set_probe_output(run_for_output(with_arguments(found->reply.probe().arguments())));
+      found = session_.find(command_, kNeverCancelled);
     }
-    if (reply && reply->has_hit()) {
-      finish_from_cache(*reply);
-      *request_.mutable_lookup()->mutable_undelivered() = reply->hit().outputs();
-      reply = look_up();
+    if (!found) return;
+    const pb::Reply& reply = found->reply;
+    if (!reply.has_miss()) {
+      session_.log(reply.note());
+      if (!reply.has_hit()) return;
+      print(reply.hit().outputs().text());
+      std::_Exit(0);
     }
-    if (reply && reply->has_miss()) return compile_and_report(*reply);
-    if (reply) log(reply->note());
+    note_ = reply.note();
+    miss_ = reply.miss();
+    environment_.assign(command_.environment().begin(), command_.environment().end());
+    if (miss_.has_dry_run() && session_.settings().split_nvcc) compile_as_steps();
+    compile_whole();
   }
 
  private:
-  std::optional<pb::Reply> ask(pb::Request& request, int64_t timeout_ns) {
-    try {
-      return daemon_.ask(request, timeout_ns);
-    } catch (const std::exception& error) {
-      outage_.announce(std::string("compiling without the cache: ") + error.what());
-      log(std::string("fallback: ") + error.what());
+  template <typename Range>
+  CommandLine with_arguments(const Range& arguments) const {
+    CommandLine line{compiler_.program, {compiler_.arguments[0]}};
+    line.arguments.insert(line.arguments.end(), arguments.begin(), arguments.end());
+    return line;
+  }
+
+  // Returns, with nothing printed, if nvcc should run whole.
+  void compile_as_steps() {
+    AccessLog log;
+    const std::optional<pb::Plan> plan = make_plan(log);
+    if (!plan) return;
+    GraphOutcome outcome = run_graph(*plan, command_, session_, log);
+    if (!outcome.obstacle.empty()) {
+      note_ += "; whole: " + outcome.obstacle;
+      // If the kernel killed a step for its memory, nvcc should have more room.
+      miss_.mutable_demand()->set_memory(std::max(miss_.demand().memory(), 2 * outcome.run.peak_bytes));
+      return;
+    }
+    print(outcome.run.text);
+    if (outcome.run.failed()) say(outcome.failed_step + " failed");
+    pb::Report report = report_of(command_, miss_, outcome.run, log);
+    report.set_ran_as_steps(true);
+    report.mutable_step_entries()->Add(outcome.entries.begin(), outcome.entries.end());
+    report.set_unstored_step_reason(outcome.unstored_reason);
+    send(std::move(report));
+    children::exit_like(outcome.run.exit_status, 0);
+  }
+
+  std::optional<pb::Plan> make_plan(AccessLog& log) {
+    const auto dry_run =
+        run_traced(with_arguments(miss_.dry_run().arguments()), {command_.directory(), environment_}, log);
+    if (!dry_run || dry_run->failed() || dry_run->text.size() != 1 || !dry_run->text[0].is_stderr())
       return std::nullopt;
-    }
-  }
-
-  std::optional<pb::Reply> look_up() {
-    std::optional<pb::Reply> reply = ask(request_, outage_.is_known() ? kOutageTimeoutNs : kLookupTimeoutNs);
-    if (reply) outage_.end();
-    return reply;
-  }
-
-  // Returns only if the hit could not be written.
-  void finish_from_cache(const pb::Reply& reply) {
-    try {
-      deliver(reply.hit());
-    } catch (const std::exception& error) {
-      return log(std::string("undelivered: ") + error.what());
-    }
-    log(reply.note());
-    std::_Exit(0);
-  }
-
-  void compile_and_report(const pb::Reply& miss) {
     pb::Request request;
-    pb::Report& report = *request.mutable_report();
-    *report.mutable_command() = request_.lookup().command();
-    *report.mutable_miss() = miss.miss();
-    report.set_max_size(settings_.max_size);
+    *request.mutable_plan()->mutable_command() = command_;
+    request.mutable_plan()->set_dry_run(dry_run->text[0].bytes());
+    request.mutable_plan()->set_early_cutoff(session_.settings().early_cutoff);
+    const std::optional<pb::Reply> reply = session_.ask(request);
+    if (reply && reply->has_plan()) return reply->plan();
+    if (reply) note_ += "; whole: " + reply->note();
+    return std::nullopt;
+  }
 
-    std::optional<TracedRun> run = run_traced(compiler_, report.command().directory());
+  void compile_whole() {
+    CommandLine line = with_arguments(miss_.extra_arguments());
+    line.arguments.insert(line.arguments.end(), command_.arguments().begin(), command_.arguments().end());
+    Handle slot = session_.wait_for_slot(miss_.demand(), kNeverCancelled);
+    AccessLog log;
+    const std::optional<TracedRun> run = run_traced(line, {command_.directory(), environment_}, log);
+    slot.close();
     if (!run) {
-      Outage(environment_, "tracing")
-          .announce("storing nothing: this system does not let kiln see what a compiler reads (seccomp)");
-      report.mutable_trace()->set_gap(pb::Trace::UNAVAILABLE);
-      return send(request, miss.note());
+      session_.announce_once(
+          "tracing", "storing nothing: this system does not let kiln see what a compiler reads (seccomp)");
+      log.record_gap(pb::Trace::UNAVAILABLE);
+      return send(report_of(command_, miss_, {}, log));
     }
-    const bool run_again = tracing_may_have_failed(*run);
+    const bool run_again = run->may_have_failed_by_tracing();
     if (!run_again) print(run->text);
-    if (run->interrupted) run->exit();
-
-    report.set_failed(run->failed());
-    if (!run->failed()) {
-      *report.mutable_trace() = std::move(run->trace);
-      *report.mutable_text() = std::move(run->text);
-      report.set_text_overflowed(run->text_overflowed);
-      report.set_compile_us(run->duration_us);
-    }
-    send(request, miss.note());
-    if (!run_again) run->exit();
+    send(report_of(command_, miss_, *run, log));
+    if (!run_again) children::exit_like(run->exit_status, run->signal);
   }
 
-  void send(pb::Request& request, const std::string& why) {
-    const std::optional<pb::Reply> reply = ask(request, report_timeout_ns(request.report().trace()));
-    if (!reply) return;
-    log(why + "; " + reply->note());
-    if (!reply->problem().empty()) Outage(environment_, "store " + settings_.dir).announce(reply->problem());
-  }
-
-  void log(const std::string& outcome) const {
-    if (settings_.log.empty()) return;
-    const std::time_t now = std::time(nullptr);
-    std::array<char, 32> time{};
-    std::strftime(time.data(), time.size(), "%FT%TZ ", std::gmtime(&now));
-    std::string line = time.data() + outcome + " |";
-    for (const std::string& argument : compiler_.arguments) line += ' ' + argument;
-    std::ranges::replace(line, '\n', ' ');
-    if (!append_to_file(settings_.log, line + '\n')) {
-      Outage(environment_, "log " + settings_.log).announce("cannot write the log " + settings_.log);
-    }
+  void send(pb::Report report) {
+    if (const std::optional<pb::Reply> reply = session_.report(std::move(report)))
+      session_.log(note_ + "; " + reply->note());
   }
 
   const CommandLine& compiler_;
-  const Environment& environment_;
-  const Settings& settings_;
-  DaemonClient daemon_;
-  Outage outage_;
-  pb::Request request_;
+  Session session_;
+  pb::Command command_;
+  Strings environment_;
+  pb::Miss miss_;
+  std::string note_;
 };
 
 }  // namespace
@@ -171,6 +147,7 @@ void launch(const CommandLine& compiler, const Environment& environment, const s
   } catch (const std::exception& error) {
     Outage(environment, error.what()).announce(std::string("compiling without the cache: ") + error.what());
   }
+  children::unwatch_signals();
   replace_process(compiler);
 }
 

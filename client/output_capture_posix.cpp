@@ -38,7 +38,7 @@ Channel::Channel(bool for_stderr) : is_stderr(for_stderr) {
   if (ioctl(stream_of(is_stderr), TIOCGWINSZ, &size) == 0) {
     cfmakeraw(&modes);  // The real terminal adds the carriage returns.
     if (openpty(ends.data(), &ends[1], nullptr, &modes, &size) != 0) throw_errno("cannot open a terminal");
-  } else if (pipe(ends.data()) != 0) {
+  } else if (pipe2(ends.data(), O_CLOEXEC) != 0) {
     throw_errno("cannot create a pipe");
   }
   reader = Handle(ends[0]);

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <map>
@@ -35,6 +37,7 @@ void signal_process_tree(int root, int signal) {
     const auto [first, last] = children.equal_range(tree[next]);
     for (auto child = first; child != last; ++child) tree.push_back(child->second);
   }
+  std::erase(tree, getpid());
   for (const int process : tree) kill(process, signal);
 }
 

@@ -1,30 +1,40 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 
 #include "client/output_capture.h"
+#include "client/trace/access_log.h"
 #include "common/process.h"
-#include "proto/local.pb.h"
 
 namespace kiln {
 
 struct TracedRun {
   int exit_status = 0;
-  int signal = 0;            // What ended the compiler, or interrupted us.
-  bool interrupted = false;  // We were told to stop, and passed that on.
-  Texts text;                // Not printed yet.
+  int signal = 0;
+  Texts text;  // Not printed yet.
   bool text_overflowed = false;
   uint64_t duration_us = 0;
-  pb::Trace trace;
+  uint64_t peak_bytes = 0;
 
   bool failed() const { return exit_status != 0 || signal != 0; }
-  // Ends this process as the compiler ended.
-  [[noreturn]] void exit() const;
+  bool printed(std::string_view part) const;
+  // A signal can interrupt a call that waits for the tracer, which programs do not expect of stat().
+  // Shells then report a command as missing.
+  bool may_have_failed_by_tracing() const;
 };
 
-// Runs the compiler with our directory, environment, umask and limits, and records its file accesses.
-// Returns nothing, with nothing run, if the system does not allow tracing. Throws if it cannot start.
-std::optional<TracedRun> run_traced(const CommandLine& command, const std::string& directory);
+struct Surroundings {
+  std::string directory;
+  const Strings& environment;
+  bool changes_directory = false;
+  const std::atomic<bool>* cancelled = nullptr;  // Once it is set, the process is ended.
+};
+
+// Runs a program with our umask and limits, and records its file accesses in `log`. Returns nothing,
+// with nothing run, if the system does not allow tracing. Throws if the program cannot start.
+std::optional<TracedRun> run_traced(const CommandLine& command, const Surroundings& surroundings,
+                                    AccessLog& log);
 
 }  // namespace kiln

@@ -1,15 +1,17 @@
 #include <poll.h>
 #include <spawn.h>
-#include <sys/signalfd.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <chrono>
-#include <csignal>
+#include <future>
 #include <system_error>
 #include <thread>
 
+#include "client/children.h"
 #include "client/process_tree.h"
 #include "client/trace/observer.h"
 #include "client/traced_run.h"
@@ -19,130 +21,127 @@ namespace {
 
 using Channels = std::array<Channel, 2>;
 
-// While it lives, a child's exit and requests to stop arrive through a descriptor.
-class SignalQueue {
+// A filter binds one thread and its children, so each child has a thread that starts it and waits.
+class FilteredChild {
  public:
-  SignalQueue() {
-    // With SIGCHLD ignored, the kernel would discard the compiler's status.
-    std::signal(SIGCHLD, SIG_DFL);
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-      struct sigaction current {};
-      sigaction(signal, nullptr, &current);
-      if (current.sa_handler != SIG_IGN) sigaddset(&wanted, signal);
-    }
-    queue_ = Handle(signalfd(-1, &wanted, SFD_CLOEXEC));
-    if (!queue_) throw_errno("cannot watch signals");
-    sigprocmask(SIG_BLOCK, &wanted, &original_);
+  FilteredChild(const CommandLine& command, const Surroundings& surroundings, const Channels& channels)
+      : program_(command.program), argv_(command.argv()), environment_{"", surroundings.environment} {
+    if (!ended_) throw_errno("cannot create an event");
+    envp_ = environment_.argv();
+    posix_spawn_file_actions_init(&actions_);
+    posix_spawn_file_actions_adddup2(&actions_, channels[0].writer.get(), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions_, channels[1].writer.get(), STDERR_FILENO);
+    if (surroundings.changes_directory)
+      posix_spawn_file_actions_addchdir_np(&actions_, surroundings.directory.c_str());
+    posix_spawnattr_init(&attributes_);
+    posix_spawnattr_setsigmask(&attributes_, &children::watch_signals());
+    posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGMASK);
+    thread_ = std::jthread([this] { run(); });
   }
-  ~SignalQueue() { sigprocmask(SIG_SETMASK, &original_, nullptr); }
+  ~FilteredChild() {
+    if (thread_.joinable()) thread_.join();
+    posix_spawn_file_actions_destroy(&actions_);
+    posix_spawnattr_destroy(&attributes_);
+  }
 
-  int descriptor() const { return queue_.get(); }
-  const sigset_t& original_mask() const { return original_; }
-  int next() const {
-    signalfd_siginfo signal{};
-    return read(queue_.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_signo) : 0;
+  // Invalid if there will be no child.
+  Handle take_listener() { return listener_.get_future().get(); }
+  int ended() const { return ended_.get(); }
+  void end() const {
+    if (id_ != 0) signal_process_tree(id_, SIGKILL);
+  }
+
+  TracedRun result() {
+    thread_.join();
+    if (error_ != 0) throw std::system_error(error_, std::generic_category(), "cannot run " + program_);
+    return {.exit_status = WIFEXITED(status_) ? WEXITSTATUS(status_) : 0,
+            .signal = WIFSIGNALED(status_) ? WTERMSIG(status_) : 0,
+            .peak_bytes = static_cast<uint64_t>(usage_.ru_maxrss) * 1024};
   }
 
  private:
-  Handle queue_;
-  sigset_t original_{};
+  void run() {
+    Handle listener = install_syscall_filter();
+    const bool is_filtered = static_cast<bool>(listener);
+    listener_.set_value(std::move(listener));
+    if (!is_filtered) return;
+    pid_t id = 0;
+    children::start([&] {
+      error_ = posix_spawn(&id, program_.c_str(), &actions_, &attributes_, argv_.data(), envp_.data());
+    });
+    if (error_ == 0) {
+      id_ = id;
+      TEMP_FAILURE_RETRY(wait4(id, &status_, 0, &usage_));
+      id_ = 0;
+    }
+    children::finish();
+    eventfd_write(ended_.get(), 1);
+  }
+
+  std::string program_;
+  std::vector<char*> argv_;
+  CommandLine environment_;
+  std::vector<char*> envp_;
+  posix_spawn_file_actions_t actions_{};
+  posix_spawnattr_t attributes_{};
+  std::promise<Handle> listener_;
+  Handle ended_{eventfd(0, EFD_CLOEXEC)};
+  std::atomic<pid_t> id_ = 0;
+  int error_ = 0;
+  int status_ = 0;
+  rusage usage_{};
+  std::jthread thread_;
 };
 
-struct Child {
-  pid_t id = 0;
-  Handle listener;
-};
-
-Child spawn_filtered(const CommandLine& command, const Channels& channels, const sigset_t& mask) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, channels[0].writer.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, channels[1].writer.get(), STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &mask);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  const std::vector<char*> argv = command.argv();
-
-  // A filter binds one thread and its children, so a thread that ends at once takes it for us.
-  Child child;
-  int error = 0;
-  std::thread([&] {
-    child.listener = install_syscall_filter();
-    if (!child.listener) return;
-    error = posix_spawn(&child.id, command.program.c_str(), &actions, &attributes, argv.data(), environ);
-  }).join();
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + command.program);
-  return child;
-}
-
-// Serves the compiler until it exits, and returns its wait status.
-int supervise(pid_t child, Observer& observer, Channels& channels, OutputCapture& capture,
-              const SignalQueue& signals, int& interruption) {
-  for (int listener = observer.descriptor();;) {
-    std::array<pollfd, 4> waiting = {{{listener, POLLIN, 0},
+void serve_until_exit(const FilteredChild& child, Observer& observer, Channels& channels,
+                      OutputCapture& capture, const std::atomic<bool>* cancelled) {
+  const int timeout_ms = cancelled == nullptr ? -1 : 50;
+  for (;;) {
+    std::array<pollfd, 4> waiting = {{{observer.descriptor(), POLLIN, 0},
                                       {channels[0].reader.get(), POLLIN, 0},
                                       {channels[1].reader.get(), POLLIN, 0},
-                                      {signals.descriptor(), POLLIN, 0}}};
-    if (poll(waiting.data(), waiting.size(), -1) < 0) continue;
-    if ((waiting[0].revents & POLLIN) != 0) {
-      observer.answer_one();
-    } else if ((waiting[0].revents & POLLHUP) != 0) {
-      listener = -1;
-    }
+                                      {child.ended(), POLLIN, 0}}};
+    poll(waiting.data(), waiting.size(), timeout_ms);
+    if ((waiting[0].revents & POLLIN) != 0) observer.answer_one();
     if (waiting[1].revents != 0) capture.read_from(channels[0]);
     if (waiting[2].revents != 0) capture.read_from(channels[1]);
-    if (waiting[3].revents == 0) continue;
-    int status = 0;
-    if (const int signal = signals.next(); signal != SIGCHLD) {
-      interruption = signal;
-      signal_process_tree(child, signal);
-    } else if (waitpid(child, &status, WNOHANG) == child) {
-      return status;
-    }
+    if (waiting[3].revents != 0) return;
+    if (cancelled != nullptr && *cancelled) child.end();
   }
 }
 
 }  // namespace
 
-void TracedRun::exit() const {
-  if (signal != 0) {
-    std::signal(signal, SIG_DFL);
-    raise(signal);
-  }
-  _exit(signal != 0 ? 128 + signal : exit_status);
+bool TracedRun::printed(std::string_view part) const {
+  return std::ranges::any_of(text, [&](const pb::Text& piece) { return has_text(piece.bytes(), part); });
 }
 
-std::optional<TracedRun> run_traced(const CommandLine& command, const std::string& directory) {
-  const auto start = std::chrono::steady_clock::now();
-  AccessLog log;
-  Channels channels = {Channel(false), Channel(true)};
-  const SignalQueue signals;
-  Child child = spawn_filtered(command, channels, signals.original_mask());
-  if (!child.listener) return std::nullopt;
-  for (Channel& channel : channels) channel.writer.close();
+bool TracedRun::may_have_failed_by_tracing() const {
+  return failed() && !text_overflowed &&
+         (exit_status == 126 || exit_status == 127 || printed("Interrupted system call"));
+}
 
-  Observer observer(std::move(child.listener), directory, log);
+std::optional<TracedRun> run_traced(const CommandLine& command, const Surroundings& surroundings,
+                                    AccessLog& log) {
+  const auto start = std::chrono::steady_clock::now();
+  Channels channels = {Channel(false), Channel(true)};
+  FilteredChild child(command, surroundings, channels);
+  Handle listener = child.take_listener();
+  if (!listener) return std::nullopt;
+
+  Observer observer(std::move(listener), surroundings.directory, log);
   OutputCapture capture;
-  TracedRun run;
-  const int status = supervise(child.id, observer, channels, capture, signals, run.signal);
+  serve_until_exit(child, observer, channels, capture, surroundings.cancelled);
+  TracedRun run = child.result();
   for (Channel& channel : channels) {
+    channel.writer.close();  // A terminal hands over its last bytes for certain only once it is closed.
     while (capture.read_from(channel)) {
     }
   }
   observer.release_stragglers();
-
-  run.interrupted = run.signal != 0;
-  if (WIFEXITED(status)) run.exit_status = WEXITSTATUS(status);
-  if (WIFSIGNALED(status) && !run.interrupted) run.signal = WTERMSIG(status);
   run.text = capture.take();
   run.text_overflowed = capture.overflowed();
   run.duration_us = (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
-  run.trace = log.take();
   return run;
 }
 

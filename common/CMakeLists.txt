@@ -5,8 +5,10 @@ add_library(kiln_common STATIC
   environment.cpp
   files_posix.cpp
   local_socket_posix.cpp
+  machine_limits_linux.cpp
   process_posix.cpp
   release.cpp
+  roots.cpp
   settings.cpp
   text.cpp)
 target_include_directories(kiln_common SYSTEM PRIVATE ${TOML_INCLUDE_DIR})

@@ -6,6 +6,17 @@
 #include "common/release.h"
 
 namespace kiln {
+namespace {
+
+// A daemon may be exiting just now: idle, stopped, killed, or making way for this release.
+constexpr int kAttempts = 3;
+constexpr const char* kKeepsClosing = "the daemon keeps closing the connection";
+
+std::optional<std::string> round_trip(const Handle& socket, std::string_view message) {
+  return send_message(socket, message) ? receive_message(socket) : std::nullopt;
+}
+
+}  // namespace
 
 DaemonClient::DaemonClient(const Settings& settings)
     : cache_directory_(settings.dir), idle_timeout_s_(settings.idle_timeout), endpoint_(settings.dir) {}
@@ -13,8 +24,6 @@ DaemonClient::DaemonClient(const Settings& settings)
 pb::Reply DaemonClient::ask(pb::Request& request, int64_t timeout_ns) const {
   *request.mutable_release() = own_release();
   const std::string message = request.SerializeAsString();
-  // A daemon may be exiting just now: idle, stopped, killed, or making way for this release.
-  constexpr int kAttempts = 3;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const std::optional<std::string> answer = round_trip(connect_or_start(timeout_ns), message);
     pb::Reply reply;
@@ -22,7 +31,27 @@ pb::Reply DaemonClient::ask(pb::Request& request, int64_t timeout_ns) const {
     if (reply.has_error()) throw std::runtime_error(reply.error());
     return reply;
   }
-  throw std::runtime_error("the daemon keeps closing the connection");
+  throw std::runtime_error(kKeepsClosing);
+}
+
+Handle DaemonClient::lease(const pb::Lease& lease, int64_t timeout_ns,
+                           const std::atomic<bool>& cancelled) const {
+  constexpr int kLooksPerPing = 20;
+  pb::Request request;
+  *request.mutable_lease() = lease;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    Handle connection = connect_or_start(timeout_ns);
+    if (!send_message(connection, request.SerializeAsString())) continue;
+    for (int look = 1; !wait_for_message(connection, timeout_ns / kLooksPerPing); ++look) {
+      if (cancelled) return {};
+      if (look % kLooksPerPing != 0) continue;
+      pb::Request ping;
+      ping.set_control(pb::PING);
+      ask(ping, timeout_ns);
+    }
+    if (receive_message(connection)) return connection;
+  }
+  throw std::runtime_error(kKeepsClosing);
 }
 
 bool DaemonClient::stop(int64_t timeout_ns) const {

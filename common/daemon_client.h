@@ -1,18 +1,23 @@
 #pragma once
 
+#include <atomic>
+
 #include "common/local_socket.h"
 #include "common/settings.h"
 #include "proto/local.pb.h"
 
 namespace kiln {
 
-// Both calls throw, with the cause in words, if the daemon cannot help.
+// All calls throw, with the cause in words, if the daemon cannot help.
 class DaemonClient {
  public:
   explicit DaemonClient(const Settings& settings);
 
   // Starts a daemon if there is none, or if the running one is of an earlier release.
   pb::Reply ask(pb::Request& request, int64_t timeout_ns) const;
+  // Waits for as long as the daemon stays responsive. The lease lasts until the handle closes.
+  // Invalid if `cancelled` is set first.
+  Handle lease(const pb::Lease& lease, int64_t timeout_ns, const std::atomic<bool>& cancelled) const;
   // Returns once the daemon has exited. False if none was running.
   bool stop(int64_t timeout_ns) const;
 

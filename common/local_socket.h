@@ -33,13 +33,18 @@ class Endpoint {
 };
 
 bool peer_is_this_user(int socket);
+// As by Ctrl-Z.
+bool peer_is_suspended(int socket);
 
 inline constexpr uint32_t kMaxMessageSize = 128 << 20;
 using FrameHeader = std::array<uint8_t, 4>;
 uint32_t frame_length(const FrameHeader& header);
 std::string frame(std::string_view message);
 
-// Sends one message and returns the answer, or nothing if the peer closed. Throws on a timeout.
-std::optional<std::string> round_trip(const Handle& socket, std::string_view message);
+// These two fail if the peer has closed, and throw on a timeout.
+bool send_message(const Handle& socket, std::string_view message);
+std::optional<std::string> receive_message(const Handle& socket);
+// False on a timeout.
+bool wait_for_message(const Handle& socket, int64_t timeout_ns);
 
 }  // namespace kiln

@@ -1,4 +1,5 @@
 #include <google/protobuf/io/coded_stream.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -43,6 +44,13 @@ Handle new_socket() {
   Handle result(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!result) throw_errno("cannot create a socket");
   return result;
+}
+
+ucred peer_of(int socket) {
+  ucred peer{.uid = static_cast<uid_t>(-1)};
+  socklen_t size = sizeof peer;
+  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
 }
 
 void throw_if_timed_out() {
@@ -97,10 +105,15 @@ Handle Endpoint::connect(int64_t timeout_ns) const {
   return connection;
 }
 
-bool peer_is_this_user(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+bool peer_is_this_user(int socket) { return peer_of(socket).uid == geteuid(); }
+
+bool peer_is_suspended(int socket) {
+  try {
+    const std::string status = read_file("/proc/" + std::to_string(peer_of(socket).pid) + "/stat", 4096);
+    return status.substr(status.rfind(')')).starts_with(") T");
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 uint32_t frame_length(const FrameHeader& header) {
@@ -116,16 +129,25 @@ std::string frame(std::string_view message) {
   return std::string(header.begin(), header.end()).append(message);
 }
 
-std::optional<std::string> round_trip(const Handle& socket, std::string_view message) {
+bool send_message(const Handle& socket, std::string_view message) {
   const std::string framed = frame(message);
   for (std::string_view rest = framed; !rest.empty();) {
     const ssize_t length = TEMP_FAILURE_RETRY(send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
     if (length < 0) {
       throw_if_timed_out();
-      return std::nullopt;
+      return false;
     }
     rest.remove_prefix(length);
   }
+  return true;
+}
+
+bool wait_for_message(const Handle& socket, int64_t timeout_ns) {
+  pollfd waiting{socket.get(), POLLIN, 0};
+  return poll(&waiting, 1, static_cast<int>(timeout_ns / 1'000'000)) > 0;
+}
+
+std::optional<std::string> receive_message(const Handle& socket) {
   FrameHeader header{};
   if (!receive(socket, header.data(), header.size()) || frame_length(header) > kMaxMessageSize) {
     return std::nullopt;

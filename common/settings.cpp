@@ -45,10 +45,10 @@ bool parse_switch(const Value& value, bool& on) {
   return on || contains(std::array{"false", "0", "no", "off"}, word);
 }
 
-bool parse_seconds(const Value& value, uint64_t& seconds) {
+bool parse_count(const Value& value, uint64_t& count) {
   const std::string_view text = trimmed(value.text);
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
-  return error == std::errc() && end == text.end() && seconds <= 1'000'000'000;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  return error == std::errc() && end == text.end() && count <= 1'000'000'000;
 }
 
 bool parse_size(const Value& value, uint64_t& bytes) {
@@ -81,6 +81,24 @@ bool parse_names(const Value& value, Strings& names) {
   return true;
 }
 
+bool parse_roots(const Value& value, Strings& roots) {
+  constexpr size_t kMaxRoots = 10;
+  roots.clear();
+  for (const std::string_view piece : split(value.text, ':')) {
+    if (trimmed(piece).empty()) continue;
+    parse_path({trimmed(piece), value.directory, value.home}, roots.emplace_back());
+    // Compilers would escape these, or split an option at them.
+    if (roots.back() == "/" || roots.back().find_first_of("=$#\"\\\t\n") != std::string::npos) return false;
+  }
+  return roots.size() <= kMaxRoots;
+}
+
+template <auto kParse>
+bool parse_or_auto(const Value& value, std::optional<uint64_t>& number) {
+  number.reset();
+  return lower_case(trimmed(value.text)) == "auto" || kParse(value, number.emplace());
+}
+
 template <auto kMember, auto kParse>
 bool assign(const Value& value, Settings& settings) {
   return kParse(value, settings.*kMember);
@@ -104,11 +122,20 @@ constexpr std::array kRows = {
     Row{"recache", "KILN_RECACHE", "false", kSwitch, assign<&Settings::recache, parse_switch>},
     Row{"log", "KILN_LOG", "", "the path of a file", assign<&Settings::log, parse_path>},
     Row{"idle_timeout", "KILN_IDLE_TIMEOUT", "1800", "a whole number of seconds, or 0 for never",
-        assign<&Settings::idle_timeout, parse_seconds>},
+        assign<&Settings::idle_timeout, parse_count>},
     Row{"extra_variables", "KILN_EXTRA_VARIABLES", "", "names of variables, separated by commas",
         assign<&Settings::extra_variables, parse_names>},
     Row{"ignore_source_times", "KILN_IGNORE_SOURCE_TIMES", "false", kSwitch,
         assign<&Settings::ignore_source_times, parse_switch>},
+    Row{"base_dir", "KILN_BASE_DIR", "",
+        R"(up to 10 directories other than /, separated by colons, without = $ # " \)",
+        assign<&Settings::base_dir, parse_roots>},
+    Row{"jobs", "KILN_JOBS", "auto", "auto or a whole number",
+        assign<&Settings::jobs, parse_or_auto<parse_count>>},
+    Row{"max_memory", "KILN_MAX_MEMORY", "auto", "auto or a size with its unit, such as 48G",
+        assign<&Settings::max_memory, parse_or_auto<parse_size>>},
+    Row{"split_nvcc", "KILN_SPLIT_NVCC", "true", kSwitch, assign<&Settings::split_nvcc, parse_switch>},
+    Row{"early_cutoff", "KILN_EARLY_CUTOFF", "true", kSwitch, assign<&Settings::early_cutoff, parse_switch>},
 };
 
 [[noreturn]] void reject(const Row& row, std::string_view text, const std::string& origin) {
@@ -195,9 +222,11 @@ class Loader {
 
   static std::string flatten(const Row& row, const toml::node& node, const std::string& origin) {
     const toml::array* list = node.as_array();
-    if (list != nullptr && row.key == "extra_variables") {
+    if (list != nullptr && (row.key == "extra_variables" || row.key == "base_dir")) {
+      const char* separator = row.key == "base_dir" ? ":" : ",";
       std::string names;
-      for (const toml::node& name : *list) names += (names.empty() ? "" : ",") + text_of(name).value_or("?");
+      for (const toml::node& name : *list)
+        names += (names.empty() ? "" : separator) + text_of(name).value_or("$");
       return names;
     }
     if (std::optional<std::string> text = text_of(node)) return *text;

@@ -18,6 +18,11 @@ struct Settings {
   uint64_t idle_timeout = 0;
   Strings extra_variables;
   bool ignore_source_times = false;
+  Strings base_dir;
+  std::optional<uint64_t> jobs;  // Unset, like the next, where the machine decides.
+  std::optional<uint64_t> max_memory;
+  bool split_nvcc = true;
+  bool early_cutoff = true;
 
   struct Choice {
     std::string key;

@@ -11,6 +11,7 @@ using Strings = std::vector<std::string>;
 
 // Keeps empty pieces. The pieces point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string lower_case(std::string_view text);
 
 // Path helpers that work on text alone; std::filesystem::path is too slow for thousands of headers.
@@ -21,6 +22,11 @@ std::string_view extension_of(std::string_view path);
 std::string join_path(std::string_view directory, std::string_view name);
 // Drops "." and doubled slashes. Keeps "..", whose meaning depends on links.
 std::string absolute_path(std::string_view directory, std::string_view path);
+
+// Whether `path` is `directory` or lies below it.
+inline bool is_within(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/');
+}
 
 inline bool has_text(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

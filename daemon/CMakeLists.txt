@@ -3,9 +3,12 @@ add_library(kiln_daemon STATIC
   compilers/gnu_options.cpp
   compilers/nvcc.cpp
   compilers/nvcc_options.cpp
+  compilers/nvcc_plan.cpp
+  compilers/nvcc_plan_text.cpp
   compilers/parse.cpp
   compilers/variables.cpp
   compilers/words.cpp
+  inputs/checkout_ties.cpp
   inputs/file_digests.cpp
   inputs/file_watcher_linux.cpp
   inputs/header_links.cpp
@@ -20,7 +23,10 @@ add_library(kiln_daemon STATIC
   inputs/twins.cpp
   model/reason.cpp
   pipeline/command_key.cpp
+  pipeline/costs.cpp
+  pipeline/entry_writer.cpp
   pipeline/pipeline.cpp
+  pipeline/scheduler.cpp
   report/statistics.cpp
   report/summary.cpp
   server.cpp

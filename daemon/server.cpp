@@ -5,11 +5,13 @@
 #include <asio.hpp>
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <thread>
 
 #include "common/local_socket.h"
 #include "common/process.h"
 #include "common/release.h"
+#include "daemon/pipeline/scheduler.h"
 #include "daemon/service.h"
 
 namespace kiln {
@@ -90,7 +92,10 @@ class Server {
         reply.mutable_retiring();
         send(connection, reply);
       });
-    } else if (request.has_lookup()) {
+    } else if (request.has_lease()) {
+      asio::post(strand_, [this, connection] { lend(connection); });
+    } else if (request.has_lookup() || request.has_plan() ||
+               (request.has_control() && request.control() == pb::PING)) {
       send(connection, service_.answer(request));
     } else {
       // On other threads, so that hits never wait behind compression.
@@ -98,6 +103,27 @@ class Server {
         send(connection, service_.answer(connection->request));
         request_maintenance();
       });
+    }
+  }
+
+  // The launcher sends nothing more, so the read ends when it closes the connection or dies.
+  void lend(const Shared& connection) {
+    const Scheduler::Id id =
+        scheduler_.request(connection->request.lease(), [connection] { send(connection, {}); });
+    borrowers_[id] = connection;
+    asio::async_read(
+        connection->socket, asio::buffer(connection->header),
+        asio::bind_executor(strand_, [this, id](const asio::error_code& /*error*/, size_t /*size*/) {
+          borrowers_.erase(id);
+          scheduler_.release(id);
+        }));
+  }
+
+  // A build under Ctrl-Z must not hold up the others.
+  void release_suspended_borrowers() {
+    for (const auto& [id, connection] : borrowers_) {
+      if (scheduler_.is_granted(id) && peer_is_suspended(connection->socket.native_handle()))
+        scheduler_.release(id);
     }
   }
 
@@ -121,6 +147,7 @@ class Server {
     if (stamp_of(socket_path_).value_or(Stamp{}).inode != socket_inode_) std::_Exit(0);
     if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_)
       return shut_down();
+    release_suspended_borrowers();
     request_maintenance();
     timer_.expires_after(1s);
     timer_.async_wait([this](const asio::error_code& error) {
@@ -137,7 +164,7 @@ class Server {
   }
 
   void stop_when_quiet(Clock::time_point deadline) {
-    if (active_ == 0 || Clock::now() > deadline) return io_.stop();
+    if (static_cast<size_t>(active_) <= borrowers_.size() || Clock::now() > deadline) return io_.stop();
     timer_.expires_after(2ms);
     timer_.async_wait([this, deadline](const asio::error_code& /*error*/) { stop_when_quiet(deadline); });
   }
@@ -152,11 +179,13 @@ class Server {
   std::atomic<bool> maintenance_requested_ = false;
 
   asio::io_context io_;
-  // Runs everything that touches the acceptor or the timer.
+  // Runs everything that touches the acceptor, the timer or the leases.
   asio::strand<asio::io_context::executor_type> strand_ = asio::make_strand(io_);
   Local::acceptor acceptor_{strand_};
   asio::steady_timer timer_{strand_};
   asio::signal_set signals_{strand_, SIGTERM, SIGINT};
+  Scheduler scheduler_;
+  std::map<Scheduler::Id, Shared> borrowers_;
   asio::thread_pool slow_work_{thread_count()};
   asio::thread_pool maintenance_{1};
 };

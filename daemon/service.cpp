@@ -6,6 +6,7 @@ pb::Reply Service::answer(const pb::Request& request) {
   try {
     if (request.has_lookup()) return pipeline_.look_up(request.lookup());
     if (request.has_report()) return pipeline_.take_report(request.report());
+    if (request.has_plan()) return pipeline_.plan(request.plan());
     if (request.has_control()) return control(request.control());
     throw std::runtime_error("the daemon does not know this request");
   } catch (const std::exception& error) {
@@ -16,6 +17,7 @@ pb::Reply Service::answer(const pb::Request& request) {
 }
 
 pb::Reply Service::control(pb::Control control) {
+  if (control == pb::PING) return {};
   if (control == pb::ZERO) statistics_.zero();
   if (control == pb::CLEAR) store_.clear();
   maintain();

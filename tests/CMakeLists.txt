@@ -3,9 +3,13 @@ find_package(GTest CONFIG REQUIRED)
 add_executable(unit_tests
   unit/compilers_test.cpp
   unit/file_watcher_test.cpp
+  unit/plan_test.cpp
+  unit/roots_test.cpp
+  unit/scheduler_test.cpp
   unit/settings_test.cpp
   unit/store_test.cpp)
 target_link_libraries(unit_tests PRIVATE kiln_daemon GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE KILN_PLANS="${CMAKE_CURRENT_SOURCE_DIR}/unit/plans")
 
 add_executable(fill_cache bench/fill_cache.cpp)
 target_link_libraries(fill_cache PRIVATE kiln_common)

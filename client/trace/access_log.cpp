@@ -23,6 +23,7 @@ bool same_state(const std::optional<Stamp>& first, const std::optional<Stamp>& s
 AccessLog::AccessLog() { trace_.set_started_ns(wall_clock_ns()); }
 
 uint32_t AccessLog::add_program(std::string_view name, bool is_script) {
+  const std::lock_guard lock(mutex_);
   pb::Program* program = trace_.add_programs();
   program->set_name(std::string(name));
   program->set_is_script(is_script);
@@ -30,10 +31,12 @@ uint32_t AccessLog::add_program(std::string_view name, bool is_script) {
 }
 
 void AccessLog::record_gap(pb::Trace::Gap gap) {
+  const std::lock_guard lock(mutex_);
   if (trace_.gap() == pb::Trace::NONE) trace_.set_gap(gap);
 }
 
 void AccessLog::record(const std::string& path, Use use, uint32_t program) {
+  const std::lock_guard lock(mutex_);
   std::optional<Stamp> stamp = stamp_of(path);
   const auto known = by_path_.find(path);
   pb::Access* access = known == by_path_.end() ? nullptr : known->second;

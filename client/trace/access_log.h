@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -12,6 +13,7 @@ namespace kiln {
 enum class Use { Probe, Read, List, Write, Update, Append, Remove };
 
 // Collects a trace. Each use is recorded while the compiler waits, just before it happens.
+// Several runs may share one.
 class AccessLog {
  public:
   AccessLog();
@@ -24,6 +26,7 @@ class AccessLog {
  private:
   std::optional<Stamp> settled_stamp(const std::string& path, std::optional<Stamp> stamp);
 
+  std::recursive_mutex mutex_;
   pb::Trace trace_;
   std::unordered_map<std::string_view, pb::Access*> by_path_;
   int64_t settled_up_to_ns_ = 0;

@@ -45,6 +45,7 @@ class Observer {
   Handle listener_;
   std::string directory_;
   AccessLog& log_;
+  bool started_ = false;  // Until then, the calls are those of our own spawning.
   bool any_changed_directory_ = false;
   std::unordered_map<uint32_t, Image> images_;
   std::unordered_map<std::string, uint32_t> last_program_started_as_;

@@ -57,6 +57,8 @@ void Observer::release_stragglers() {
 
 bool Observer::observe(const seccomp_notif& call) {
   const SyscallRow* row = find_syscall(call.data.arch, call.data.nr);
+  if (!started_ && row != nullptr && row->action == Action::ChangeDirectory) return false;
+  started_ = true;
   if (row == nullptr || row->action == Action::Opaque) {
     log_.record_gap(pb::Trace::UNSEEN_ACCESS);
     return false;

@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::array kSourceExtensions = {".cu", ".c", ".cc", ".cpp", ".cxx", ".ptx"};
 
+bool is_source(const std::string& path) { return contains(kSourceExtensions, extension_of(path)); }
+
 class NvccParser {
  public:
   explicit NvccParser(const ReadFile& read_file) : read_file_(read_file), files_(read_file) {}
@@ -47,24 +49,44 @@ class NvccParser {
   Result<Invocation> finish() && {
     if (sources_.empty()) return Refusal{Reason::NoSource};
     if (suffix_.empty()) return Refusal{Reason::Link};
-    if (sources_.size() > 1) return Refusal{Reason::MultipleSources};
+    const bool links = invocation_.kind == Invocation::Kind::DeviceLink;
+    if (links && std::ranges::any_of(sources_, is_source)) return Refusal{Reason::Link, "with sources"};
+    if (!links && sources_.size() > 1) return Refusal{Reason::MultipleSources};
     const std::string& source = sources_[0];
     if (source == "-") return Refusal{Reason::UnreadableSource, "standard input"};
-    if (!has_language_ && !contains(kSourceExtensions, extension_of(source))) {
+    if (!links && !has_language_ && !is_source(source)) {
       return Refusal{Reason::UnsupportedLanguage, source};
     }
     if (substitution_) return Refusal{Reason::ShellExpansion, *substitution_};
     if (auto refusal = review_host_options(host_options_, read_file_, invocation_)) return *refusal;
 
     invocation_.source = source;
-    const std::string_view stem = suffix_ == ".cpp.ii" ? base_name(source) : stem_of(source);
+    const std::string_view stem = links                  ? "a_dlink"
+                                  : suffix_ == ".cpp.ii" ? base_name(source)
+                                                         : stem_of(source);
     invocation_.output = join_path(output_directory_, output_.value_or(std::string(stem).append(suffix_)));
+    // nvcc puts the directory in front even of an absolute target.
+    invocation_.depfile.target =
+        (output_directory_.empty() ? "" : output_directory_ + '/') +
+        depfile_target_.value_or(output_.value_or(std::string(stem_of(source)) + ".o"));
     return std::move(invocation_);
   }
 
  private:
   std::optional<Refusal> apply(const OptionRow& row, std::string_view value, int depth) {
     switch (row.role) {
+      case Role::DepfileTarget:
+        depfile_target_ = value;
+        break;
+      case Role::UserHeadersOnly:
+        invocation_.depfile.system_headers = false;
+        break;
+      case Role::PhonyTargets:
+        invocation_.depfile.phony_targets = true;
+        break;
+      case Role::DeviceLink:
+        invocation_.kind = Invocation::Kind::DeviceLink;
+        [[fallthrough]];
       case Role::Phase:
         if (suffix_.empty() || suffix_ == ".o") suffix_ = row.suffix;  // The earlier phase wins.
         break;
@@ -113,11 +135,12 @@ class NvccParser {
 
   const ReadFile& read_file_;
   ResponseFiles files_;
-  Invocation invocation_;
+  Invocation invocation_{.kind = Invocation::Kind::Nvcc};
   Strings sources_;
   Strings host_options_;
   std::string_view suffix_;
   std::optional<std::string> output_;
+  std::optional<std::string> depfile_target_;
   std::string output_directory_;
   std::optional<std::string> substitution_;
   bool has_language_ = false;
@@ -135,6 +158,18 @@ Result<Invocation> parse_nvcc(const Strings& arguments, const Environment& envir
   NvccParser parser(read_file);
   if (auto refusal = parser.scan(words, 0)) return *refusal;
   return std::move(parser).finish();
+}
+
+Strings dry_run_arguments(const Strings& arguments) {
+  Strings kept;
+  for (size_t at = 0; at < arguments.size(); ++at) {
+    const std::optional<OptionMatch> match = match_nvcc_option(arguments[at]);
+    const bool is_kept = !match || match->row->role != Role::Parallelism;
+    if (is_kept) kept.push_back(arguments[at]);
+    if (match && match->takes_next() && ++at < arguments.size() && is_kept) kept.push_back(arguments[at]);
+  }
+  kept.emplace_back("--dryrun");
+  return kept;
 }
 
 std::string architectures_in_plan(std::string_view plan) {

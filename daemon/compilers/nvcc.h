@@ -7,6 +7,9 @@ namespace kiln {
 Result<Invocation> parse_nvcc(const Strings& arguments, const Environment& environment,
                               const ReadFile& read_file);
 
+// Without --threads, which shuffles the plan.
+Strings dry_run_arguments(const Strings& arguments);
+
 // The architectures that the output of `nvcc --dryrun` names, which is how -arch=native is resolved.
 std::string architectures_in_plan(std::string_view plan);
 

@@ -26,6 +26,10 @@ enum class Role {
   HostOptions,
   PreprocessorOptions,
   OptionsFile,
+  DeviceLink,
+  DepfileTarget,
+  UserHeadersOnly,
+  PhonyTargets,
   Parallelism,  // Left out of the key.
 };
 

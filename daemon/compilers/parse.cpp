@@ -22,12 +22,21 @@ std::string_view driver_name(std::string_view compiler) {
 
 Result<Invocation> parse_command(std::string_view compiler, const Strings& arguments,
                                  const Environment& environment, const ReadFile& read_file) {
-  const std::string_view name = driver_name(compiler);
-  if (name == "nvcc") return parse_nvcc(arguments, environment, read_file);
-  if (contains(std::array{"gcc", "g++", "cc", "c++", "clang", "clang++"}, name)) {
-    return parse_gnu(arguments, read_file);
-  }
-  return Refusal{Reason::UnsupportedCompiler, std::string(base_name(compiler))};
+  std::vector<Invocation::ResponseFile> files;
+  const ReadFile read_and_keep = [&](const std::string& path) {
+    return files.emplace_back(Invocation::ResponseFile{path, read_file(path)}).text;
+  };
+  const bool is_nvcc = driver_name(compiler) == "nvcc";
+  if (!is_nvcc && !is_gnu_compiler(compiler))
+    return Refusal{Reason::UnsupportedCompiler, std::string(base_name(compiler))};
+  Result<Invocation> invocation =
+      is_nvcc ? parse_nvcc(arguments, environment, read_and_keep) : parse_gnu(arguments, read_and_keep);
+  if (invocation) invocation->response_files = std::move(files);
+  return invocation;
+}
+
+bool is_gnu_compiler(std::string_view compiler) {
+  return contains(std::array{"gcc", "g++", "cc", "c++", "clang", "clang++"}, driver_name(compiler));
 }
 
 }  // namespace kiln

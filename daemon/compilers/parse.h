@@ -18,4 +18,6 @@ using ReadFile = std::function<std::string(const std::string&)>;
 Result<Invocation> parse_command(std::string_view compiler, const Strings& arguments,
                                  const Environment& environment, const ReadFile& read_file);
 
+bool is_gnu_compiler(std::string_view compiler);
+
 }  // namespace kiln

@@ -1,5 +1,6 @@
 #include "daemon/compilers/words.h"
 
+#include <array>
 #include <cctype>
 
 namespace kiln {
@@ -7,10 +8,15 @@ namespace {
 
 struct Syntax {
   std::string_view quotes;
-  std::string_view escapable;  // Empty: any character.
-  bool escapes_in_single_quotes = true;
+  // What a backslash protects outside quotes, in double ones and in single ones. Unset: anything.
+  std::array<std::optional<std::string_view>, 3> escapable;
   std::string_view refused;  // Outside quotes.
 };
+
+bool escapes(const Syntax& syntax, char quote, std::string_view next) {
+  const std::optional<std::string_view>& escapable = syntax.escapable[quote == 0 ? 0 : quote == '"' ? 1 : 2];
+  return !next.empty() && (!escapable || has_text(*escapable, next));
+}
 
 std::optional<Strings> split_words(std::string_view text, const Syntax& syntax) {
   Strings words;
@@ -24,8 +30,7 @@ std::optional<Strings> split_words(std::string_view text, const Syntax& syntax) 
     }
     if (!in_word) words.emplace_back();
     in_word = true;
-    if (letter == '\\' && at + 1 < text.size() && (quote != '\'' || syntax.escapes_in_single_quotes) &&
-        (syntax.escapable.empty() || has_text(syntax.escapable, text.substr(at + 1, 1)))) {
+    if (letter == '\\' && escapes(syntax, quote, text.substr(at + 1, 1))) {
       letter = text[++at];
     } else if (quote == 0 ? has_text(syntax.quotes, {&letter, 1}) : letter == quote) {
       quote = quote == 0 ? letter : '\0';
@@ -35,6 +40,7 @@ std::optional<Strings> split_words(std::string_view text, const Syntax& syntax) 
     }
     words.back() += letter;
   }
+  if (quote != 0 && !syntax.refused.empty()) return std::nullopt;
   return words;
 }
 
@@ -46,7 +52,7 @@ Strings split_response_file(std::string_view text) {
 }
 
 Strings split_nvcc_words(std::string_view text) {
-  return *split_words(text, {.quotes = "\"", .escapable = "\"\\ "});
+  return *split_words(text, {.quotes = "\"", .escapable = {"\"\\ ", "\"\\ "}});
 }
 
 Strings split_nvcc_list(std::string_view text) {
@@ -67,8 +73,9 @@ Strings split_nvcc_list(std::string_view text) {
 }
 
 std::optional<Strings> split_shell_words(std::string_view text) {
-  if (has_substitution(text) || has_text(text, "\n")) return std::nullopt;
-  return split_words(text, {.quotes = "\"'", .escapes_in_single_quotes = false, .refused = "*?[~;&|<>()"});
+  if (has_substitution(text) || text.find_first_of("\n\r\v\f") != std::string_view::npos) return std::nullopt;
+  return split_words(text,
+                     {.quotes = "\"'", .escapable = {std::nullopt, "\"\\", ""}, .refused = "*?[{~#;&|<>()"});
 }
 
 bool has_substitution(std::string_view text) { return text.find_first_of("$`") != std::string_view::npos; }

@@ -20,19 +20,20 @@ Digest chain(uint64_t seed, std::initializer_list<std::string_view> parts) {
   return digest;
 }
 
-std::string_view digest_at(const pb::Directory& directory, size_t index) {
-  return std::string_view(directory.digests()).substr(index * sizeof(Digest), sizeof(Digest));
-}
-
 }  // namespace
 
 std::optional<Refusal> InputChecker::find_change(const pb::Inputs& inputs, const pb::Lookup& lookup) {
   if (auto change = check_surroundings(inputs, lookup.command())) return change;
+  const Roots roots(lookup.command().roots());
+  if (!inputs.roots().empty() && !std::ranges::equal(inputs.roots(), roots.directories())) {
+    return Refusal{Reason::ChangedEnvironment, "the result depends on the path of its checkout"};
+  }
   watcher_.catch_up();
   Twins twins;
   for (const pb::Directory& directory : inputs.directories()) {
-    if (auto path = check_directory(directory, lookup.ignore_source_times(), twins)) {
-      return Refusal{Reason::ChangedInput, *path};
+    if (auto changed =
+            check_directory(roots.reveal(directory.path()), directory, lookup.ignore_source_times(), twins)) {
+      return Refusal{Reason::ChangedInput, *changed};
     }
   }
   if (twins.signature() != inputs.twins()) {
@@ -44,36 +45,35 @@ std::optional<Refusal> InputChecker::find_change(const pb::Inputs& inputs, const
   return std::nullopt;
 }
 
-std::optional<std::string> InputChecker::check_directory(const pb::Directory& directory, bool ignore_times,
+std::optional<std::string> InputChecker::check_directory(const std::string& path,
+                                                         const pb::Directory& directory, bool ignore_times,
                                                          Twins& twins) {
-  const std::string& path = directory.path();
   const int64_t now = wall_clock_ns();
   const std::optional<Stamp> own = own_stamp_of(path);
   if (!own && directory.may_be_missing()) return std::nullopt;
   if (!own || !own->is_directory()) return path;
   if (!directory.listing().empty() && listing_digest(path).view() != directory.listing()) return path;
-  if (auto changed = check_names(directory, *own, now)) return changed;
+  if (auto changed = check_names(path, directory, *own, now)) return changed;
   if (directory.files().empty()) return std::nullopt;
 
   const auto needs_stamp = [](char flags) { return (flags & (pb::TIMED | pb::TWIN)) != 0; };
   if (!own->is_settled(now) || std::ranges::any_of(directory.flags(), needs_stamp)) {
-    return check_files(directory, ignore_times, twins, now);
+    return check_files(path, directory, ignore_times, twins, now);
   }
   // While the directory keeps its stamp, each name keeps its inode.
   const Digest claim =
       chain(seed_of({&*own, 1}), {directory.files(), directory.flags(), directory.digests()});
   if (watcher_.vouches_for(claim)) return std::nullopt;
   const std::optional<uint64_t> ticket = watcher_.begin_check(claim, path, directory.files());
-  if (auto changed = check_files(directory, ignore_times, twins, now)) return changed;
+  if (auto changed = check_files(path, directory, ignore_times, twins, now)) return changed;
   if (ticket && own_stamp_of(path) == own) watcher_.confirm(claim, *ticket);
   return std::nullopt;
 }
 
-std::optional<std::string> InputChecker::check_files(const pb::Directory& directory, bool ignore_times,
-                                                     Twins& twins, int64_t now_ns) {
+std::optional<std::string> InputChecker::check_files(const std::string& path, const pb::Directory& directory,
+                                                     bool ignore_times, Twins& twins, int64_t now_ns) {
   // Opening the directory costs about as much as walking its path three times.
   constexpr size_t kFilesWorthOpening = 4;
-  const std::string& path = directory.path();
   const size_t count = directory.flags().size();
   const Handle handle = count >= kFilesWorthOpening ? open_directory(path) : Handle();
   std::vector<Stamp> stamps;
@@ -90,19 +90,19 @@ std::optional<std::string> InputChecker::check_files(const pb::Directory& direct
     if ((flags & pb::TWIN) != 0) twins.add(digest_at(directory, stamps.size()), *stamp);
     stamps.push_back(*stamp);
   }
-  return check_contents(directory, stamps, now_ns);
+  return check_contents(path, directory, stamps, now_ns);
 }
 
-std::optional<std::string> InputChecker::check_contents(const pb::Directory& directory,
+std::optional<std::string> InputChecker::check_contents(const std::string& path,
+                                                        const pb::Directory& directory,
                                                         const std::vector<Stamp>& stamps, int64_t now_ns) {
   const Digest proof = digest_of(directory.digests(), seed_of(stamps));
   if (proofs_.find(proof)) return std::nullopt;
   const std::vector<std::string_view> names = split(directory.files(), '\0');
   for (size_t index = 0; index < stamps.size(); ++index) {
     std::optional<Digest> digest = digests_.known(stamps[index]);
-    if (!digest) digest = digests_.of(join_path(directory.path(), names[index]), stamps[index]);
-    if (!digest || digest->view() != digest_at(directory, index))
-      return join_path(directory.path(), names[index]);
+    if (!digest) digest = digests_.of(join_path(path, names[index]), stamps[index]);
+    if (!digest || digest->view() != digest_at(directory, index)) return join_path(path, names[index]);
   }
   if (std::ranges::all_of(stamps, [&](const Stamp& stamp) { return stamp.is_settled(now_ns); })) {
     proofs_.remember(proof, true);
@@ -111,8 +111,8 @@ std::optional<std::string> InputChecker::check_contents(const pb::Directory& dir
 }
 
 // No name can appear, and no link can change, without a change to the directory's stamp.
-std::optional<std::string> InputChecker::check_names(const pb::Directory& directory, const Stamp& stamp,
-                                                     int64_t now_ns) {
+std::optional<std::string> InputChecker::check_names(const std::string& path, const pb::Directory& directory,
+                                                     const Stamp& stamp, int64_t now_ns) {
   if (directory.absent().empty() && directory.links().empty()) return std::nullopt;
   const uint64_t seed = seed_of({&stamp, 1});
   const Digest proof = chain(seed, {directory.links(), directory.absent()});
@@ -122,14 +122,14 @@ std::optional<std::string> InputChecker::check_names(const pb::Directory& direct
 
   const std::vector<std::string_view> links = split(directory.links(), '\0');
   for (size_t index = 0; index + 1 < links.size(); index += 2) {
-    std::string path = join_path(directory.path(), links[index]);
-    if (link_target(path) != links[index + 1]) return path;
+    std::string link = join_path(path, links[index]);
+    if (link_target(link) != links[index + 1]) return link;
   }
   for (const std::string_view name : split(directory.absent(), '\0')) {
     const Digest absence = digest_of(name, seed);
     if (name.empty() || proofs_.find(absence)) continue;
-    std::string path = join_path(directory.path(), name);
-    if (own_stamp_of(path)) return path;
+    std::string unwanted = join_path(path, name);
+    if (own_stamp_of(unwanted)) return unwanted;
     if (can_remember) proofs_.remember(absence, true);
   }
   if (can_remember) proofs_.remember(proof, true);

@@ -21,12 +21,14 @@ class InputChecker {
 
  private:
   // These return the changed path.
-  std::optional<std::string> check_directory(const pb::Directory& directory, bool ignore_times, Twins& twins);
-  std::optional<std::string> check_files(const pb::Directory& directory, bool ignore_times, Twins& twins,
-                                         int64_t now_ns);
-  std::optional<std::string> check_names(const pb::Directory& directory, const Stamp& stamp, int64_t now_ns);
-  std::optional<std::string> check_contents(const pb::Directory& directory, const std::vector<Stamp>& stamps,
-                                            int64_t now_ns);
+  std::optional<std::string> check_directory(const std::string& path, const pb::Directory& directory,
+                                             bool ignore_times, Twins& twins);
+  std::optional<std::string> check_files(const std::string& path, const pb::Directory& directory,
+                                         bool ignore_times, Twins& twins, int64_t now_ns);
+  std::optional<std::string> check_names(const std::string& path, const pb::Directory& directory,
+                                         const Stamp& stamp, int64_t now_ns);
+  std::optional<std::string> check_contents(const std::string& path, const pb::Directory& directory,
+                                            const std::vector<Stamp>& stamps, int64_t now_ns);
 
   FileDigests& digests_;
   FileWatcher watcher_;

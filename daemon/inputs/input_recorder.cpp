@@ -31,6 +31,7 @@ class Recording {
       : report_(report),
         environment_(report.command().environment()),
         path_directories_(environment_.search_path(report.command().directory())),
+        roots_(report.command().roots()),
         digests_(digests),
         scans_(scans) {}
 
@@ -44,8 +45,12 @@ class Recording {
     const Target& target = facts_.resolve(path);
     if (target.kind == Kind::Special) return Refusal{Reason::SpecialInput, path};
     if (!is_as_seen(target, access)) return Refusal{Reason::EditedDuringCompile, path};
-    if (contains(path_directories_, parent_of(path))) programs_.emplace(base_name(path));
+    if (contains(path_directories_, parent_of(path))) {
+      programs_.emplace(base_name(path));
+      is_tied_ |= target.kind == Kind::File && target.stamp.is_executable() && roots_.index_of(path);
+    }
     if (target.kind == Kind::Directory) {
+      vantage_points_.insert(target.path);
       if (access.listed()) facts_.add_listing(target);
       if (input.by_gcc_front_end) searched_.insert(target.path);
     }
@@ -56,14 +61,37 @@ class Recording {
     if (is_library(path) && access.read()) libraries_.emplace(base_name(path));
     if (is_library(path) || target.stamp.size == 0) return std::nullopt;
     // For line information, ptxas looks at each source and records its mtime.
-    facts_.file(target).timed |= input.by_ptxas && is_source(path);
+    if (input.by_ptxas && is_source(path))
+      facts_.file(target).modified_s = target.stamp.modified_ns / kSecondNs;
     if (!access.read()) return std::nullopt;
     read_.insert(target.path);
+    vantage_points_.emplace(parent_of(target.path));
     if (input.by_script || base_name(path) == "nvcc.profile") add_script(target);
     if (input.by_gcc_front_end || clock_may_be_unseen()) {
       headers_.push_back({std::string(parent_of(path)), scans_.of(target.path, *digest)});
     }
     return std::nullopt;
+  }
+
+  std::optional<Refusal> add_step(const pb::Inputs& step) {
+    is_tied_ |= !step.roots().empty();
+    for (const pb::Variable& variable : step.variables()) variables_.insert(variable.name());
+    for (const auto& program : step.path_search().programs()) programs_.insert(program.name());
+    used_loader_cache_ |= step.has_loader_cache();
+    libraries_.insert(step.loader_cache().libraries().begin(), step.loader_cache().libraries().end());
+    for (const pb::Directory& directory : step.directories()) {
+      if (auto changed = facts_.adopt(directory, digests_))
+        return Refusal{Reason::EditedDuringCompile, *changed};
+    }
+    return std::nullopt;
+  }
+
+  void find_ties(RootMentions& mentions) {
+    if (roots_.empty() || is_tied_) return;
+    const Strings ways_in = relative_ways_into(roots_, vantage_points_);
+    is_tied_ = std::ranges::any_of(read_, [&](const std::string& path) {
+      return mentions.in_text_file(path, scratch_.resolve(path).stamp, roots_, ways_in);
+    });
   }
 
   std::optional<Refusal> check_clock(bool gcc_read_the_clock) const {
@@ -112,6 +140,7 @@ class Recording {
     }
     inputs.set_twins(twins.signature());
     facts_.write_to(inputs);
+    if (is_tied_ || facts_.crossed_a_root()) *inputs.mutable_roots() = report_.command().roots();
     if (used_loader_cache_) {
       *inputs.mutable_loader_cache() = record_loader_cache({libraries_.begin(), libraries_.end()}, digests_);
     }
@@ -165,28 +194,36 @@ class Recording {
   const pb::Report& report_;
   const Environment environment_;
   const Strings path_directories_;
+  const Roots roots_;
   FileDigests& digests_;
   SourceScans& scans_;
-  PathFacts facts_;
-  PathFacts scratch_;  // For paths that may turn out not to matter.
+  PathFacts facts_{roots_};
+  PathFacts scratch_{roots_};  // For paths that may turn out not to matter.
   std::set<std::string> read_;
   std::set<std::string> searched_;
   std::set<std::string> programs_;
   std::set<std::string> libraries_;
   std::set<std::string> variables_;
   std::vector<HeaderLinks::Header> headers_;
+  std::set<std::string> vantage_points_;  // Directories that a relative name may have started from.
   bool used_loader_cache_ = false;
+  bool is_tied_ = false;
 };
 
 }  // namespace
 
-Result<pb::Inputs> InputRecorder::record(const pb::Report& report, const Footprint& footprint) {
+Result<pb::Inputs> InputRecorder::record(const pb::Report& report, const Footprint& footprint,
+                                         const std::vector<pb::Entry>& steps) {
   Recording recording(report, digests_, scans_);
   for (const Footprint::Input& input : footprint.inputs) {
     if (auto refusal = recording.add(input)) return *refusal;
   }
   if (auto refusal = recording.check_clock(footprint.gcc_read_the_clock)) return *refusal;
   recording.add_header_links(header_links_);
+  recording.find_ties(root_mentions_);
+  for (const pb::Entry& step : steps) {
+    if (auto refusal = recording.add_step(step.inputs())) return *refusal;
+  }
   return std::move(recording).finish();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/inputs/checkout_ties.h"
 #include "daemon/inputs/file_digests.h"
 #include "daemon/inputs/header_links.h"
 #include "daemon/inputs/source_scan.h"
@@ -13,12 +14,15 @@ class InputRecorder {
   explicit InputRecorder(FileDigests& digests) : digests_(digests) {}
 
   // Refuses if anything is no longer as the compiler saw it.
-  Result<pb::Inputs> record(const pb::Report& report, const Footprint& footprint);
+  // The facts of `steps`, which ran or hit apart from the trace, are taken in too.
+  Result<pb::Inputs> record(const pb::Report& report, const Footprint& footprint,
+                            const std::vector<pb::Entry>& steps);
 
  private:
   FileDigests& digests_;
   SourceScans scans_;
   HeaderLinks header_links_;
+  RootMentions root_mentions_;
 };
 
 }  // namespace kiln

@@ -18,7 +18,9 @@ void add_names(std::string_view directive, std::string& names) {
   }
 }
 
-SourceScan scan_file(const std::string& path) {
+}  // namespace
+
+std::string read_if_text(const std::string& path) {
   struct NotText {};
   std::string text;
   try {
@@ -29,10 +31,8 @@ SourceScan scan_file(const std::string& path) {
   } catch (const NotText&) {
     return {};
   }
-  return scan_source(text);
+  return text;
 }
-
-}  // namespace
 
 SourceScan scan_source(std::string_view text) {
   SourceScan scan;
@@ -55,7 +55,7 @@ SourceScan scan_source(std::string_view text) {
 
 std::shared_ptr<const SourceScan> SourceScans::of(const std::string& path, const Digest& contents) {
   if (auto known = scans_.find(contents)) return *known;
-  auto scan = std::make_shared<const SourceScan>(scan_file(path));
+  auto scan = std::make_shared<const SourceScan>(scan_source(read_if_text(path)));
   scans_.remember(contents, scan);
   return scan;
 }

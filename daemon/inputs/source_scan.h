@@ -16,11 +16,13 @@ struct SourceScan {
   bool mentions_timestamp = false;  // __TIMESTAMP__
 };
 
+// Empty for a program, library or precompiled header.
+std::string read_if_text(const std::string& path);
+
 SourceScan scan_source(std::string_view text);
 
 class SourceScans {
  public:
-  // Programs, libraries and precompiled headers give an empty scan.
   std::shared_ptr<const SourceScan> of(const std::string& path, const Digest& contents);
 
  private:

@@ -6,6 +6,7 @@
 #include "common/digest.h"
 #include "common/environment.h"
 #include "common/files.h"
+#include "common/roots.h"
 #include "daemon/compilers/variables.h"
 
 namespace kiln {
@@ -64,7 +65,10 @@ void record_surroundings(const pb::Report& report, std::set<std::string> variabl
     if (const auto digest = value_digest(environment, name)) variable.set_value_digest(*digest);
   }
   pb::PathSearch& search = *inputs.mutable_path_search();
-  search.set_path_digest(value_digest(environment, "PATH").value_or(""));
+  // In another checkout, facts about a directory under a root say nothing of this PATH.
+  const std::string_view path = environment.value_or("PATH", "");
+  search.set_path_digest(
+      Roots(command.roots()).hide(path) == path ? value_digest(environment, "PATH").value_or("") : "none");
   const Strings directories = environment.search_path(command.directory());
   for (const std::string& name : programs) {
     pb::PathSearch::Program& program = *search.add_programs();

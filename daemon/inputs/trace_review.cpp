@@ -4,6 +4,8 @@
 
 #include "common/environment.h"
 #include "common/files.h"
+#include "common/roots.h"
+#include "common/stamp_message.h"
 
 namespace kiln {
 namespace {
@@ -31,9 +33,13 @@ class Review {
  public:
   Review(const pb::Report& report, const Invocation& invocation)
       : trace_(report.trace()),
+        step_(report.command().step()),
         invocation_(invocation),
         output_(absolute_path(report.command().directory(), invocation.output)),
         source_(absolute_path(report.command().directory(), invocation.source)) {
+    for (const Invocation::ResponseFile& file : invocation.response_files) {
+      response_files_.push_back(absolute_path(report.command().directory(), file.path));
+    }
     const Environment environment(report.command().environment());
     for (const std::string_view name : {"TMPDIR", "TMP", "TEMP", "PWD"}) {
       const std::string_view directory = environment.value_or(name, "/tmp");
@@ -45,15 +51,8 @@ class Review {
     for (const pb::Access& access : trace_.accesses()) {
       if (auto refusal = add(access)) return *refusal;
     }
-    if (!has_output_) return Refusal{Reason::MissingOutput, output_};
-    for (const pb::Program& program : trace_.programs()) {
-      const std::string& name = program.name();
-      if (contains(kGccFrontEnds, name) || contains(kCudaTools, name) || name == "as") {
-        footprint_.steps.push_back(name);
-      } else if (name.ends_with("-as") || name.starts_with("clang")) {
-        footprint_.steps.emplace_back(name.ends_with("-as") ? "as" : "clang");
-      }
-    }
+    if (!has_output_ && !is_within(output_, kScratch)) return Refusal{Reason::MissingOutput, output_};
+    footprint_.steps = tools_in(trace_);
     return std::move(footprint_);
   }
 
@@ -71,6 +70,10 @@ class Review {
     // The key holds this program's answer.
     if (!by_any(access, [](const pb::Program& by) { return by.name() != "__nvcc_device_query"; })) return {};
     const bool is_change = access.written() || access.appended() || access.removed();
+    if (is_within(path, kScratch)) {
+      const bool is_unplanned = !step_.tool().empty() && access.read() && !contains(step_.inputs(), path);
+      return is_unplanned ? std::optional(Refusal{Reason::Untraceable, "a step read " + path}) : std::nullopt;
+    }
     if (is_kernel_path(path)) {
       const bool matters = access.read() || is_change || !has_text(path, "/fd/");
       return matters && is_kernel_alias(path) ? std::optional(Refusal{Reason::SpecialInput, path})
@@ -80,6 +83,11 @@ class Review {
     if (is_change) return add_change(access);
     if (access.unstable()) return Refusal{Reason::EditedDuringCompile, path};
     if (contains(incidental_directories_, path)) return {};
+    if (contains(response_files_, path)) {  // The key holds its text.
+      return first_stamp(access) == stamp_of(path)
+                 ? std::nullopt
+                 : std::optional(Refusal{Reason::EditedDuringCompile, path});
+    }
 
     const bool by_gcc =
         by_any(access, [](const pb::Program& by) { return contains(kGccFrontEnds, by.name()); });
@@ -102,7 +110,8 @@ class Review {
 
   std::optional<Refusal> add_change(const pb::Access& access) {
     const std::string& path = access.path();
-    if (access.read() || path == source_) return Refusal{Reason::EditedDuringCompile, path};
+    if (access.read() || (path == source_ && path != output_))
+      return Refusal{Reason::EditedDuringCompile, path};
     const Refusal unexpected{Reason::UnexpectedWrite, path};
     if (access.appended()) {
       // A wrapper's log of its own runs is no result.
@@ -131,6 +140,8 @@ class Review {
   }
 
   const pb::Trace& trace_;
+  const pb::Step& step_;
+  Strings response_files_;
   const Invocation& invocation_;
   std::string output_;
   std::string source_;
@@ -140,6 +151,19 @@ class Review {
 };
 
 }  // namespace
+
+Strings tools_in(const pb::Trace& trace) {
+  Strings tools;
+  for (const pb::Program& program : trace.programs()) {
+    const std::string& name = program.name();
+    if (contains(kGccFrontEnds, name) || contains(kCudaTools, name) || name == "as") {
+      tools.push_back(name);
+    } else if (name.ends_with("-as") || name.starts_with("clang")) {
+      tools.emplace_back(name.ends_with("-as") ? "as" : "clang");
+    }
+  }
+  return tools;
+}
 
 Result<Footprint> review_trace(const pb::Report& report, const Invocation& invocation) {
   switch (report.trace().gap()) {

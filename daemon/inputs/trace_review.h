@@ -28,6 +28,9 @@ struct Footprint {
   bool gcc_read_the_clock = false;  // Which SOURCE_DATE_EPOCH can make harmless.
 };
 
+// The compilers' own tools, once for each run.
+Strings tools_in(const pb::Trace& trace);
+
 // Refuses a compile that did anything which restoring its outputs would not repeat.
 Result<Footprint> review_trace(const pb::Report& report, const Invocation& invocation);
 

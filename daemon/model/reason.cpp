@@ -41,6 +41,7 @@ constexpr std::pair<Reason, std::string_view> kNames[] = {
     {Reason::TracingUnavailable, "tracing_unavailable"},
     {Reason::Untraceable, "untraceable"},
     {Reason::StoreFailed, "store_failed"},
+    {Reason::StepNotStored, "step_not_stored"},
 };
 
 }  // namespace

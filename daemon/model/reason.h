@@ -51,6 +51,7 @@ enum class Reason : uint32_t {
   TracingUnavailable = 306,
   Untraceable = 307,
   StoreFailed = 308,
+  StepNotStored = 309,
 };
 
 enum class Stage { Bypass = 1, Miss = 2, NotStored = 3 };

@@ -1,6 +1,9 @@
 #include "daemon/pipeline/command_key.h"
 
+#include <array>
+
 #include "common/environment.h"
+#include "common/roots.h"
 #include "daemon/compilers/nvcc.h"
 #include "daemon/compilers/variables.h"
 #include "daemon/inputs/machine.h"
@@ -19,32 +22,100 @@ std::string_view directory_as_named(const std::string& directory, const Environm
                                                                                              : directory;
 }
 
+// Names the roots by number wherever that cannot hide a difference between two checkouts.
+class SharedKey {
+ public:
+  explicit SharedKey(const pb::Command& command) : command_(command), roots_(command.roots()) {
+    const Environment environment(command.environment());
+    add_exact("roots", std::to_string(command.roots_size()));
+    add_path("directory", command.directory());
+    add_path("PWD", directory_as_named(command.directory(), environment));
+    // From above a root, a relative path can reach into it.
+    is_tied_ = roots_.index_of(command.directory()) &&
+               std::ranges::any_of(roots_.directories(), [&](const std::string& root) {
+                 return root != command.directory() && is_within(root, command.directory());
+               });
+    std::vector<std::string_view> assignments;
+    for (const std::string_view assignment : environment.assignments()) {
+      const std::string_view name = assignment.substr(0, assignment.find('='));
+      const bool is_spent = command.has_step() && name.starts_with("NVCC_");  // Already in the arguments.
+      if ((affects_compile(name) && !is_spent) || contains(command.extra_variables(), name))
+        assignments.push_back(assignment);
+    }
+    std::ranges::sort(assignments);
+    for (const std::string_view assignment : assignments) add_exact("variable", assignment);
+  }
+
+  void add_exact(std::string_view name, std::string_view text) {
+    is_tied_ |= roots_.hide(text) != text;
+    key_.add(name, text);
+  }
+  void add_path(std::string_view name, std::string_view text) { key_.add(name, roots_.hide(text)); }
+
+  template <typename Range>
+  void add_arguments(const Range& arguments) {
+    bool follows_define = false;
+    for (const std::string& argument : arguments) {
+      // A macro's value can reach the object in any form.
+      const auto marks_define = [&](const char* mark) { return has_text(' ' + argument, mark); };
+      if (follows_define ||
+          std::ranges::any_of(std::array{" -D", "=-D", ",-D", "\"-D", "--define-macro"}, marks_define)) {
+        add_exact("argument", argument);
+      } else {
+        add_path("argument", argument);
+      }
+      follows_define = argument == "-D" || argument == "--define-macro";
+    }
+  }
+
+  Digest finish() && {
+    for (const std::string& root : command_.roots()) key_.add("root", is_tied_ ? root : "");
+    return key_.finish();
+  }
+
+ private:
+  const pb::Command& command_;
+  Roots roots_;
+  KeyBuilder key_;
+  bool is_tied_ = false;
+};
+
+std::optional<Digest> digest_of_file(const std::string& path, FileDigests& digests) {
+  return digests.of(path, stamp_of(path).value_or(Stamp{}));
+}
+
 }  // namespace
 
 Result<Digest> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests) {
-  const std::string source = join_path(command.directory(), invocation.source);
-  const std::optional<Digest> contents = digests.of(source, stamp_of(source).value_or(Stamp{}));
-  if (!contents) return Refusal{Reason::UnreadableSource, invocation.source};
+  const std::optional<Digest> source =
+      digest_of_file(join_path(command.directory(), invocation.source), digests);
+  if (!source) return Refusal{Reason::UnreadableSource, invocation.source};
+  SharedKey key(command);
+  key.add_path("compiler", command.compiler());
+  key.add_exact("source", source->hex());
+  key.add_arguments(invocation.arguments);
+  for (const Invocation::ResponseFile& file : invocation.response_files)
+    key.add_path("response file", file.text);
+  if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity());
+  if (invocation.targets_this_gpu) key.add_exact("gpu", architectures_in_plan(command.probe_output()));
+  return std::move(key).finish();
+}
 
-  const Environment environment(command.environment());
-  KeyBuilder key;
-  key.add("compiler", command.compiler());
-  key.add("directory", command.directory());
-  key.add("PWD", directory_as_named(command.directory(), environment));
-  key.add("source", contents->view());
-  for (const std::string& argument : invocation.arguments) key.add("argument", argument);
-
-  std::vector<std::string_view> assignments;
-  for (const std::string_view assignment : environment.assignments()) {
-    const std::string_view name = assignment.substr(0, assignment.find('='));
-    if (affects_compile(name) || contains(command.extra_variables(), name)) assignments.push_back(assignment);
+Result<Digest> step_key(const pb::Command& command, const pb::Step& step, FileDigests& digests) {
+  SharedKey key(command);
+  key.add_exact("step", step.tool());
+  key.add_arguments(step.key_parts());
+  for (const std::string& input : step.inputs()) {
+    const std::optional<Digest> contents = digest_of_file(path_for_daemon(command, input), digests);
+    if (!contents) return Refusal{Reason::UnreadableSource, input};
+    key.add_exact("input", contents->hex());
   }
-  std::ranges::sort(assignments);
-  for (const std::string_view assignment : assignments) key.add("variable", assignment);
+  return std::move(key).finish();
+}
 
-  if (invocation.targets_this_cpu) key.add("cpu", cpu_identity());
-  if (invocation.targets_this_gpu) key.add("gpu", architectures_in_plan(command.probe_output()));
-  return key.finish();
+std::string path_for_daemon(const pb::Command& command, const std::string& path) {
+  return is_within(path, kScratch) ? command.scratch() + path.substr(kScratch.size())
+                                   : absolute_path(command.directory(), path);
 }
 
 }  // namespace kiln

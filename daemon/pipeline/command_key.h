@@ -5,10 +5,15 @@
 #include "daemon/model/reason.h"
 #include "proto/local.pb.h"
 
+// Keys cover what no trace shows: arguments, directory, variables and hardware. The compiler's files
+// and the headers are facts of each entry. The source is in both, so that a manifest stays short.
 namespace kiln {
 
-// Covers what no trace shows: arguments, directory, variables and hardware. The compiler's files and
-// the headers are facts of each entry. The source is in both, so that a manifest stays short.
 Result<Digest> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests);
+// `step` is the command's, or the one that stands for its IR.
+Result<Digest> step_key(const pb::Command& command, const pb::Step& step, FileDigests& digests);
+
+// Where the daemon finds a file that a step names.
+std::string path_for_daemon(const pb::Command& command, const std::string& path);
 
 }  // namespace kiln

@@ -2,8 +2,11 @@
 
 #include <google/protobuf/arena.h>
 
+#include "daemon/compilers/nvcc.h"
+#include "daemon/compilers/nvcc_plan.h"
 #include "daemon/compilers/parse.h"
 #include "daemon/compilers/response_files.h"
+#include "daemon/inputs/machine.h"
 #include "daemon/pipeline/command_key.h"
 
 namespace kiln {
@@ -32,37 +35,59 @@ bool has_special_output(const pb::Command& command, const Invocation& invocation
   return stamp && !stamp->is_regular();
 }
 
-pb::Reply ask_for_plan(const pb::Command& command) {
-  pb::Reply reply;
-  *reply.mutable_probe()->mutable_arguments() = command.arguments();
-  reply.mutable_probe()->add_arguments("--dryrun");
-  return reply;
+void ask_for_dry_run(const pb::Command& command, pb::Probe& probe) {
+  for (const std::string& argument :
+       dry_run_arguments({command.arguments().begin(), command.arguments().end()})) {
+    probe.add_arguments(argument);
+  }
+}
+
+Digest history_key(const pb::Command& command, const Invocation& invocation) {
+  return digest_of("history of " +
+                   Roots(command.roots()).hide(absolute_path(command.directory(), invocation.source)));
 }
 
 }  // namespace
 
 pb::Reply Pipeline::look_up(const pb::Lookup& lookup) {
-  if (lookup.has_undelivered()) statistics_.take_back_hit(lookup.undelivered());
+  if (lookup.has_undelivered()) statistics_.count_hit(lookup.undelivered(), lookup.command().has_step(), -1);
+  return lookup.command().has_step() ? look_up_step(lookup) : look_up_command(lookup);
+}
+
+pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
   const pb::Command& command = lookup.command();
   const Result<Invocation> invocation = parse(command);
   if (!invocation) return bypass(invocation.refusal());
   if (has_special_output(command, *invocation)) return bypass({Reason::SpecialOutput, invocation->output});
-  if (invocation->targets_this_gpu && !command.has_probe_output()) return ask_for_plan(command);
+  if (invocation->targets_this_gpu && !command.has_probe_output()) {
+    pb::Reply reply;
+    ask_for_dry_run(command, *reply.mutable_probe());
+    return reply;
+  }
   const Result<Digest> key = command_key(command, *invocation, digests_);
   if (!key) return bypass(key.refusal());
 
-  pb::Reply reply;
-  Result<pb::Outputs> outputs = find(*key, lookup);
-  if (outputs) {
-    statistics_.count_hit(*outputs);
-    reply.set_note("hit");
-    reply.mutable_hit()->set_blob_directory(store_.blob_directory());
-    *reply.mutable_hit()->mutable_outputs() = std::move(*outputs);
-  } else {
-    reply.set_note("miss: " + outputs.refusal().text());
-    reply.mutable_miss()->set_key(key->raw());
-    reply.mutable_miss()->set_reason(static_cast<uint32_t>(outputs.refusal().reason));
+  pb::Reply reply = hit_or_miss(*key, lookup);
+  if (reply.has_hit()) return reply;
+  pb::Miss& miss = *reply.mutable_miss();
+  *miss.mutable_demand() = costs_.demand(history_key(command, *invocation), base_name(command.compiler()));
+  if (invocation->kind == Invocation::Kind::Nvcc) ask_for_dry_run(command, *miss.mutable_dry_run());
+  if (invocation->kind == Invocation::Kind::Gnu) {
+    for (const std::string& option : Roots(command.roots()).compiler_options())
+      miss.add_extra_arguments(option);
   }
+  return reply;
+}
+
+pb::Reply Pipeline::look_up_step(const pb::Lookup& lookup) {
+  const pb::Step& step = lookup.command().step();
+  const Result<Digest> key = step_key(lookup.command(), step, digests_);
+  if (!key) return {};  // The step will say what it lacks.
+  pb::Reply reply = hit_or_miss(*key, lookup);
+  if (reply.has_miss())
+    reply.mutable_miss()->set_try_fingerprint(!lookup.recache() && costs_.is_fingerprint_promising(step));
+  if (reply.has_hit() && step.arguments().empty())
+    costs_.learn_of_cutoff(Digest::from_raw(step.history_key()));
   return reply;
 }
 
@@ -74,7 +99,23 @@ pb::Reply Pipeline::bypass(const Refusal& why) {
   return reply;
 }
 
-Result<pb::Outputs> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
+pb::Reply Pipeline::hit_or_miss(const Digest& key, const pb::Lookup& lookup) {
+  pb::Reply reply;
+  Result<pb::Hit> hit = find(key, lookup);
+  if (hit) {
+    statistics_.count_hit(hit->outputs(), lookup.command().has_step(), 1);
+    localise(*hit->mutable_outputs(), lookup.command());
+    reply.set_note("hit");
+    *reply.mutable_hit() = std::move(*hit);
+  } else {
+    reply.set_note("miss: " + hit.refusal().text());
+    reply.mutable_miss()->set_key(key.raw());
+    reply.mutable_miss()->set_reason(static_cast<uint32_t>(hit.refusal().reason));
+  }
+  return reply;
+}
+
+Result<pb::Hit> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
   if (lookup.has_undelivered()) return Refusal{Reason::Undelivered};
   if (lookup.recache()) return Refusal{Reason::Recache};
   const pb::Manifest manifest = store_.manifest(key);
@@ -89,62 +130,121 @@ Result<pb::Outputs> Pipeline::find(const Digest& key, const pb::Lookup& lookup) 
     if (!change && !store_.has_outputs(entry.outputs())) change = Refusal{Reason::Evicted};
     if (!change) {
       store_.note_hit(key, id, entry.outputs());
-      return entry.outputs();
+      pb::Hit hit;
+      hit.set_blob_directory(store_.blob_directory());
+      hit.set_entry(raw_id);
+      *hit.mutable_outputs() = entry.outputs();
+      return hit;
     }
     if (!nearest) nearest = change;
   }
   return nearest.value_or(Refusal{Reason::NewCommand});
 }
 
-pb::Reply Pipeline::take_report(const pb::Report& report) {
+pb::Reply Pipeline::plan(const pb::PlanRequest& request) {
+  const pb::Command& command = request.command();
+  const Result<Invocation> invocation = parse(command);
+  Result<pb::Plan> plan =
+      !invocation ? invocation.refusal()
+                  : plan_nvcc(request.dry_run(), *invocation,
+                              {command.directory(), Roots(command.roots()),
+                               invocation->targets_this_cpu ? cpu_identity() : "", request.early_cutoff()});
   pb::Reply reply;
-  reply.mutable_done();
-  if (report.failed()) {
-    statistics_.count_failure();
-    reply.set_note("failed");
-    return reply;
+  if (plan) {
+    costs_.estimate(*plan);
+    *reply.mutable_plan() = std::move(*plan);
+  } else {
+    reply.set_note(plan.refusal().detail);
   }
-  Strings steps;
+  return reply;
+}
+
+pb::Reply Pipeline::take_report(const pb::Report& report) {
+  const bool is_step = report.command().has_step();
+  pb::Reply reply;
   std::optional<Refusal> refusal;
   try {
-    refusal = store(report, steps);
+    store_.set_max_size(report.max_size());
+    refusal = is_step ? store_step(report, *reply.mutable_stored()) : store_command(report);
   } catch (const std::exception& error) {
     refusal = Refusal{Reason::StoreFailed, error.what()};
     reply.set_problem(std::string("cannot store results: ") + error.what());
   }
-  statistics_.count_miss(static_cast<Reason>(report.miss().reason()), steps,
-                         refusal ? refusal->reason : Reason::None);
-  reply.set_note(refusal ? "not stored: " + refusal->text() : "stored");
+  const Reason why_not = refusal ? refusal->reason : Reason::None;
+  reply.mutable_stored()->set_reason(static_cast<uint32_t>(why_not));
+  reply.set_note(report.failed() ? "failed" : refusal ? "not stored: " + refusal->text() : "stored");
+  if (is_step) return reply;
+  if (report.failed()) {
+    statistics_.count_failure();
+  } else {
+    statistics_.count_miss(static_cast<Reason>(report.miss().reason()), why_not);
+  }
   return reply;
 }
 
-std::optional<Refusal> Pipeline::store(const pb::Report& report, Strings& steps) {
+std::optional<Refusal> Pipeline::store_command(const pb::Report& report) {
+  const pb::Command& command = report.command();
   const Refusal edited{Reason::EditedDuringCompile, "the source or a response file"};
-  const Result<Invocation> invocation = parse(report.command());
+  const Result<Invocation> invocation = parse(command);
   if (!invocation) return edited;
-  const Result<Digest> key = command_key(report.command(), *invocation, digests_);
+  costs_.learn(history_key(command, *invocation), base_name(command.compiler()), report, std::nullopt);
+  if (report.failed()) return std::nullopt;
+  const Result<Digest> key = command_key(command, *invocation, digests_);
   if (!key || key->view() != report.miss().key()) return edited;
+  statistics_.count_runs(tools_in(report.trace()));
+  if (report.unstored_step_reason() != 0)
+    return Refusal{static_cast<Reason>(report.unstored_step_reason()), "in a step"};
   const Result<Footprint> footprint = review_trace(report, *invocation);
   if (!footprint) return footprint.refusal();
-  steps = footprint->steps;
-  Result<pb::Inputs> inputs = recorder_.record(report, *footprint);
-  if (!inputs) return inputs.refusal();
-
-  pb::Entry entry;
-  *entry.mutable_inputs() = std::move(*inputs);
-  pb::Outputs& outputs = *entry.mutable_outputs();
-  *outputs.mutable_text() = report.text();
-  outputs.set_compile_us(report.compile_us());
-  outputs.mutable_steps()->Add(steps.begin(), steps.end());
-  store_.set_max_size(report.max_size());
-  for (const Footprint::Output& output : footprint->outputs) {
-    pb::OutputFile& file = *outputs.add_files();
-    file.set_path(output.path);
-    file.set_digest(store_.put_file(output.path).raw());
-    file.set_keeps_mode(output.keeps_mode);
-  }
-  store_.put_entry(*key, entry);
+  const Result<pb::Entry> entry = writer_.write(report, *invocation, *footprint);
+  if (!entry) return entry.refusal();
+  store_.put_entry(*key, *entry);
   return std::nullopt;
+}
+
+std::optional<Refusal> Pipeline::store_step(const pb::Report& report, pb::Stored& stored) {
+  const pb::Step& step = report.command().step();
+  const auto learn = [&](std::optional<bool> ir_is_new) {
+    if (!step.history_key().empty())
+      costs_.learn(Digest::from_raw(step.history_key()), step.tool(), report, ir_is_new);
+  };
+  const Strings tools = step.tool() == "host" ? tools_in(report.trace()) : Strings{step.tool()};
+  statistics_.count_runs(tools);
+  if (report.failed() || report.miss().key().empty()) {
+    learn(std::nullopt);
+    return Refusal{Reason::StepNotStored};
+  }
+  const Invocation invocation{.source = step.outputs(0),
+                              .output = step.outputs(0),
+                              .arguments = {step.arguments().begin(), step.arguments().end()}};
+  Result<Footprint> footprint = review_trace(report, invocation);
+  if (footprint) footprint->steps = tools;
+  const Result<pb::Entry> entry =
+      footprint ? writer_.write(report, invocation, *footprint) : footprint.refusal();
+  learn(entry ? store_by_ir(report, *entry) : std::nullopt);
+  if (!entry) return entry.refusal();
+  stored.set_entry(store_.put_entry(Digest::from_raw(report.miss().key()), *entry).raw());
+  for (const Footprint::Output& output : footprint->outputs) stored.add_outputs(output.path);
+  return std::nullopt;
+}
+
+// Returns whether the IR is new, or nothing if the PTX was not stored by it.
+std::optional<bool> Pipeline::store_by_ir(const pb::Report& report, pb::Entry entry) {
+  const pb::Step& step = report.command().step();
+  // The back end's warnings hold line numbers that the IR need not, and would be lost.
+  const auto is_repeatable = [](const pb::Text& text) { return is_front_end_text(text.bytes()); };
+  if (!step.has_cutoff() || entry.outputs().files_size() != step.outputs_size() ||
+      !std::ranges::all_of(report.text(), is_repeatable)) {
+    return std::nullopt;
+  }
+  const Result<Digest> key = step_key(report.command(), step.cutoff().from_ir(), digests_);
+  if (!key) return std::nullopt;
+  pb::Outputs& outputs = *entry.mutable_outputs();
+  outputs.clear_text();
+  outputs.mutable_files()->DeleteSubrange(1, outputs.files_size() - 1);
+  const bool is_new = store_.manifest(*key).entries().empty();
+  store_.put_entry(*key, entry);
+  return is_new;
 }
 
 }  // namespace kiln

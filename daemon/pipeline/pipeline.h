@@ -1,31 +1,39 @@
 #pragma once
 
 #include "daemon/inputs/input_checker.h"
-#include "daemon/inputs/input_recorder.h"
+#include "daemon/pipeline/costs.h"
+#include "daemon/pipeline/entry_writer.h"
 #include "daemon/report/statistics.h"
-#include "daemon/store/store.h"
-#include "proto/local.pb.h"
 
 namespace kiln {
 
 // The life of one compile: a lookup and, after a miss, the launcher's report of running it.
+// In between, an nvcc command gets a plan, and each of its steps has a lookup and a report too.
 class Pipeline {
  public:
   Pipeline(Store& store, Statistics& statistics) : store_(store), statistics_(statistics) {}
 
   pb::Reply look_up(const pb::Lookup& lookup);
+  pb::Reply plan(const pb::PlanRequest& request);
   pb::Reply take_report(const pb::Report& report);
 
  private:
+  pb::Reply look_up_command(const pb::Lookup& lookup);
+  pb::Reply look_up_step(const pb::Lookup& lookup);
   pb::Reply bypass(const Refusal& why);
-  Result<pb::Outputs> find(const Digest& key, const pb::Lookup& lookup);
-  std::optional<Refusal> store(const pb::Report& report, Strings& steps);
+  pb::Reply hit_or_miss(const Digest& key, const pb::Lookup& lookup);
+  Result<pb::Hit> find(const Digest& key, const pb::Lookup& lookup);
+
+  std::optional<Refusal> store_command(const pb::Report& report);
+  std::optional<Refusal> store_step(const pb::Report& report, pb::Stored& stored);
+  std::optional<bool> store_by_ir(const pb::Report& report, pb::Entry entry);
 
   Store& store_;
   Statistics& statistics_;
   FileDigests digests_;
   InputChecker checker_{digests_};
-  InputRecorder recorder_{digests_};
+  EntryWriter writer_{store_, digests_};
+  Costs costs_{store_};
 };
 
 }  // namespace kiln

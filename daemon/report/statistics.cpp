@@ -23,9 +23,9 @@ void Statistics::update(const Change& change) {
   unsaved_ = true;
 }
 
-void Statistics::add_hits(const pb::Outputs& outputs, int64_t count) {
+void Statistics::count_hit(const pb::Outputs& outputs, bool is_step, int64_t count) {
   update([&] {
-    counters_.set_hit(plus(counters_.hit(), count));
+    if (!is_step) counters_.set_hit(plus(counters_.hit(), count));
     counters_.set_saved_us(plus(counters_.saved_us(), count * static_cast<int64_t>(outputs.compile_us())));
     for (const std::string& tool : outputs.steps()) {
       pb::StepCounters& step = (*counters_.mutable_steps())[tool];
@@ -34,12 +34,17 @@ void Statistics::add_hits(const pb::Outputs& outputs, int64_t count) {
   });
 }
 
-void Statistics::count_miss(Reason why, const Strings& steps, Reason why_not_stored) {
+void Statistics::count_miss(Reason why, Reason why_not_stored) {
   update([&] {
     counters_.set_miss(counters_.miss() + 1);
     count_reason(counters_, why);
     count_reason(counters_, why_not_stored);
-    for (const std::string& tool : steps) {
+  });
+}
+
+void Statistics::count_runs(const Strings& tools) {
+  update([&] {
+    for (const std::string& tool : tools) {
       pb::StepCounters& step = (*counters_.mutable_steps())[tool];
       step.set_local(step.local() + 1);
     }

@@ -14,9 +14,10 @@ class Statistics {
  public:
   explicit Statistics(pb::Counters saved) : counters_(std::move(saved)) {}
 
-  void count_hit(const pb::Outputs& outputs) { add_hits(outputs, 1); }
-  void take_back_hit(const pb::Outputs& outputs) { add_hits(outputs, -1); }
-  void count_miss(Reason why, const Strings& steps, Reason why_not_stored);
+  // A count of -1 takes back a hit that could not be delivered.
+  void count_hit(const pb::Outputs& outputs, bool is_step, int64_t count);
+  void count_miss(Reason why, Reason why_not_stored);
+  void count_runs(const Strings& tools);
   void count_bypass(Reason why);
   void count_failure();
   void zero();
@@ -28,7 +29,6 @@ class Statistics {
  private:
   template <typename Change>
   void update(const Change& change);
-  void add_hits(const pb::Outputs& outputs, int64_t count);
 
   std::mutex mutex_;
   pb::Counters counters_;

@@ -70,6 +70,12 @@ std::string statistics_as_text(const pb::Statistics& statistics, const Settings&
   add_row("Bypasses", counters.bypass());
   add_reasons(Stage::Bypass);
   add_row("Failed compiles", counters.failed());
+  for (const char* tool : {"cicc", "ptxas"}) {
+    const auto step = counters.steps().find(tool);
+    if (step == counters.steps().end()) continue;
+    add_row(fmt::format("Runs of {} saved", tool), step->second.hit(),
+            fmt::format("  of {}", step->second.hit() + step->second.local()));
+  }
   text += fmt::format("\nTime saved  {}\n", duration_text(counters.saved_us()));
   text += fmt::format("Size        {} {}\n", size_text(statistics.totals().size()),
                       settings.max_size == 0 ? "(no limit)" : "of " + size_text(settings.max_size));
@@ -97,7 +103,7 @@ std::string statistics_as_json(const pb::Statistics& statistics, const Settings&
   json["cache"] = {{"directory", settings.dir},
                    {"size_bytes", statistics.totals().size()},
                    {"max_size_bytes", settings.max_size},
-                   {"commands", statistics.totals().manifests()}};
+                   {"keys", statistics.totals().manifests()}};
   return dump(json, 2) + '\n';
 }
 

@@ -14,6 +14,7 @@ namespace {
 
 // Keys, by their first byte:
 //   C, T         Counters and Totals
+//   h KEY        History
 //   l TIME       the item last used at that time
 //   m KEY        Manifest
 //   u KIND ID    Usage
@@ -89,12 +90,23 @@ void Index::put_counters(const pb::Counters& counters) {
   require(database_->Put({}, kCountersKey, counters.SerializeAsString()));
 }
 
+pb::History Index::history(const Digest& key) const {
+  return get<pb::History>(name_of({Item::Kind::History, key})).value_or(pb::History());
+}
+
 void Index::put_manifest(const Digest& key, const pb::Manifest& manifest) {
-  constexpr uint64_t kBookkeeping = 400;  // Its own usage records, and about those of its blobs.
-  const Item item{Item::Kind::Manifest, key};
+  put_record({Item::Kind::Manifest, key}, manifest.SerializeAsString());
+}
+
+void Index::put_history(const Digest& key, const pb::History& history) {
+  put_record({Item::Kind::History, key}, history.SerializeAsString());
+}
+
+void Index::put_record(const Item& item, const std::string& bytes) {
+  constexpr uint64_t kBookkeeping = 400;  // Its own usage records, and about those of an entry's blobs.
   rocksdb::WriteBatch batch;
-  batch.Put(name_of(item), manifest.SerializeAsString());
-  put_usage(item, manifest.ByteSizeLong() + kBookkeeping, batch);
+  batch.Put(name_of(item), bytes);
+  put_usage(item, bytes.size() + kBookkeeping, batch);
 }
 
 void Index::use(const Item& item, std::optional<uint64_t> size) {
@@ -136,10 +148,8 @@ void Index::forget(const Item& item) {
   rocksdb::WriteBatch batch;
   batch.Delete(order_key(usage->last_use()));
   batch.Delete(usage_key(item));
-  if (item.kind == Item::Kind::Manifest) {
-    batch.Delete(name_of(item));
-    totals.set_manifests(totals.manifests() - 1);
-  }
+  if (item.kind != Item::Kind::Blob) batch.Delete(name_of(item));
+  if (item.kind == Item::Kind::Manifest) totals.set_manifests(totals.manifests() - 1);
   write(batch, totals);
 }
 

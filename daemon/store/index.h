@@ -17,12 +17,12 @@ namespace kiln {
 
 // Something that takes space and is evicted by itself.
 struct Item {
-  enum class Kind : char { Manifest = 'm', Blob = 'b' };
+  enum class Kind : char { Manifest = 'm', Blob = 'b', History = 'h' };
   Kind kind;
   Digest digest;
 };
 
-// Manifests, counters, and the order in which items were last used, in RocksDB.
+// Manifests, histories, counters, and the order in which items were last used, in RocksDB.
 // Reads may run at any time. The caller lets one thread at a time call the rest.
 class Index {
  public:
@@ -30,11 +30,13 @@ class Index {
   ~Index();
 
   pb::Manifest manifest(const Digest& key) const;
+  pb::History history(const Digest& key) const;
   pb::Counters counters() const;
 
   const pb::Totals& totals() const { return totals_; }
   void put_counters(const pb::Counters& counters);
   void put_manifest(const Digest& key, const pb::Manifest& manifest);
+  void put_history(const Digest& key, const pb::History& history);
   // Makes the item the most recently used. Without a size, it does nothing to an unknown item.
   void use(const Item& item, std::optional<uint64_t> size);
   std::optional<Item> least_recently_used();
@@ -46,6 +48,7 @@ class Index {
   template <typename Message>
   std::optional<Message> get(const std::string& key) const;
   void write(rocksdb::WriteBatch& batch, const pb::Totals& totals);
+  void put_record(const Item& item, const std::string& bytes);
   void put_usage(const Item& item, std::optional<uint64_t> size, rocksdb::WriteBatch& batch);
 
   std::unique_ptr<rocksdb::DB> database_;

@@ -47,11 +47,20 @@ Digest Store::put_file(const std::string& path) {
   return digest;
 }
 
-void Store::put_entry(const Digest& key, const pb::Entry& entry) {
-  const std::string bytes = entry.SerializeAsString();
-  const Digest id = put_blob([&](const Sink& sink) { sink(bytes); }, bytes.size());
+Digest Store::put_bytes(std::string_view bytes) {
+  return put_blob([&](const Sink& sink) { sink(bytes); }, bytes.size());
+}
+
+Digest Store::put_entry(const Digest& key, const pb::Entry& entry) {
+  const Digest id = put_bytes(entry.SerializeAsString());
   const std::lock_guard lock(write_mutex_);
   put_first(key, id);
+  return id;
+}
+
+void Store::put_history(const Digest& key, const pb::History& history) {
+  const std::lock_guard lock(write_mutex_);
+  index_.put_history(key, history);
 }
 
 Digest Store::put_blob(const Source& source, uint64_t size) {

@@ -26,7 +26,12 @@ class Store {
   void note_hit(const Digest& key, const Digest& id, const pb::Outputs& outputs);
 
   Digest put_file(const std::string& path);
-  void put_entry(const Digest& key, const pb::Entry& entry);
+  Digest put_bytes(std::string_view bytes);
+  // Returns its id.
+  Digest put_entry(const Digest& key, const pb::Entry& entry);
+
+  pb::History history(const Digest& key) const { return index_.history(key); }
+  void put_history(const Digest& key, const pb::History& history);
 
   // 0 means no limit.
   void set_max_size(uint64_t bytes) { max_size_ = bytes; }

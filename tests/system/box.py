@@ -7,11 +7,15 @@ import shlex
 import shutil
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARIES = ROOT / "build/release/bin"
 KERNEL = "__global__ void fill(float* out) { *out = VALUE; }\n"
+TWO = "-gencode arch=compute_80,code=sm_80 --generate-code=arch=compute_90,code=[sm_90,compute_90]"
+# The nvcc on PATH, and any others that this variable lists, separated by colons.
+TOOLKITS = ["nvcc", *filter(None, os.environ.get("KILN_TEST_TOOLKITS", "").split(":"))]
 
 
 def wait_until(condition, seconds=30):
@@ -68,15 +72,21 @@ class Box:
         options = {"cwd": self.work, "env": self.env, "capture_output": True, "timeout": 600, **options}
         return subprocess.run(command, check=False, **options)
 
-    def start(self, line):
-        command = [self.kiln, *shlex.split(line)]
-        return subprocess.Popen(command, cwd=self.work, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    def start(self, line, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([self.kiln, *shlex.split(line)], cwd=self.work, env=self.env, **pipes, **options)
 
     def launch(self, line, **options):
         return self.run(self.kiln, *shlex.split(line), **options)
 
     def stats(self):
         return json.loads(self.launch("stats --json").stdout)
+
+    def runs(self):
+        """How often each tool has run since the last call."""
+        steps = self.stats()["steps"]
+        self.launch("zero")
+        return Counter({tool: counts["local"] for tool, counts in steps.items()})
 
     def outcomes(self):
         log = self.root / "log"
@@ -130,7 +140,7 @@ class Box:
 
     def cached(self, line):
         """A command that succeeds, is stored, and then hits."""
-        self.check(line, r"miss: .*; stored")
+        self.check(line, r"miss: [^;]*; (whole: a plan of one step; )?stored")
         self.repeat()
 
     def changed(self, expected="miss"):

@@ -6,9 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from box import KERNEL
-
-TWO = "-gencode arch=compute_80,code=sm_80 --generate-code=arch=compute_90,code=[sm_90,compute_90]"
+from box import KERNEL, TWO
 
 
 @pytest.mark.parametrize(

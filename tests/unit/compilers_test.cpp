@@ -79,6 +79,8 @@ TEST(Parse, FindsTheSourceAndOutputOrAReason) {
       {"nvcc -c a.cu -Xcompiler -I*", "shell_expansion"},
       {"nvcc -c a.cu --keep", "keeps_intermediates"},
       {"nvcc a.o b.o", "link"},
+      {"nvcc -dlink a.o b.o -lx", "a.o > a_dlink.o"},
+      {"nvcc -dlink a.o b.cu", "link"},
   };
   for (const auto& [line, expected] : cases) EXPECT_EQ(outcome(line), expected) << line;
 }

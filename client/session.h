@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "client/outage.h"
+#include "client/traced_run.h"
+#include "common/daemon_client.h"
+
+namespace kiln {
+
+// One launcher's dealings with the daemon, from any thread. After the first fault, which it
+// announces, every call returns nothing at once.
+class Session {
+ public:
+  struct Found {
+    pb::Reply reply;  // A hit's files have been written.
+    Handle lease;     // On a miss, others with the same key wait while this is open.
+  };
+
+  Session(const Settings& settings, const Environment& environment, const CommandLine& compiler)
+      : settings_(settings),
+        environment_(environment),
+        compiler_(compiler),
+        daemon_(settings),
+        outage_(environment, settings.dir) {}
+
+  const Settings& settings() const { return settings_; }
+  std::optional<pb::Reply> ask(pb::Request& request);
+  // Waits for an identical compile in flight, unless the caller would not produce the result anyway.
+  std::optional<Found> find(const pb::Command& command, const std::atomic<bool>& cancelled,
+                            bool will_produce = true);
+  Handle wait_for_slot(const pb::Demand& demand, const std::atomic<bool>& cancelled);
+  std::optional<pb::Reply> report(pb::Report report);
+
+  void announce_once(std::string_view subject, std::string_view message) const;
+  void log(const std::string& outcome) const;
+
+ private:
+  std::optional<pb::Reply> look_up(pb::Request& request);
+  Handle lease(const pb::Lease& lease, const std::atomic<bool>& cancelled);
+  void give_up(const std::exception& error);
+
+  const Settings& settings_;
+  const Environment& environment_;
+  const CommandLine& compiler_;
+  DaemonClient daemon_;
+  std::mutex mutex_;
+  Outage outage_;
+  std::optional<pb::Lease::Slot> pool_;
+  std::atomic<bool> given_up_ = false;
+};
+
+// The parts of a report that say how a run went.
+pb::Report report_of(const pb::Command& command, const pb::Miss& miss, const TracedRun& run, AccessLog& log);
+
+}  // namespace kiln

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace kiln {
+
+struct MachineLimits {
+  uint32_t cores = 0;
+  uint64_t memory = 0;
+};
+
+// What this process may use, going by its affinity and its cgroups.
+MachineLimits machine_limits();
+
+// Lowers `limits` to those of a process's cgroups. `membership` is the text of its /proc/PID/cgroup.
+MachineLimits within_cgroups(MachineLimits limits, const std::string& membership,
+                             const std::string& mount_point);
+
+}  // namespace kiln

@@ -1,0 +1,80 @@
+#include "common/roots.h"
+
+#include <cctype>
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view kNumbered = "/kiln-root/";
+
+std::string numbered(size_t index) { return std::string(kNumbered) + std::to_string(index); }
+
+bool is_in_name(char letter) {
+  const auto byte = static_cast<unsigned char>(letter);
+  return std::isalnum(byte) != 0 || has_text("_-.+~", {&letter, 1}) || byte >= 0x80;
+}
+
+bool ends_name(std::string_view rest) { return rest.empty() || has_text("/\"'=,:\n", rest.substr(0, 1)); }
+
+// A path begins after a separator, a colour code, or an option such as -isystem.
+bool starts_path(std::string_view before) {
+  size_t word = before.size();
+  while (word > 0 && (is_in_name(before[word - 1]) || before[word - 1] == '/')) --word;
+  const std::string_view last = before.substr(word);
+  if (has_text(last, "/")) return false;
+  const bool is_colour =
+      (last.ends_with('m') || last.ends_with('K')) && word > 0 && has_text("[;", before.substr(word - 1, 1));
+  // In a UTF-8 locale, gcc opens a quotation with this.
+  return last.empty() || last.starts_with('-') || is_colour || last == "‘";
+}
+
+}  // namespace
+
+std::optional<size_t> Roots::index_of(std::string_view path) const {
+  std::optional<size_t> best;
+  for (size_t index = 0; index < directories_.size(); ++index) {
+    const std::string& root = directories_[index];
+    const bool holds = path.starts_with(root) && ends_name(path.substr(root.size()));
+    if (holds && (!best || root.size() > directories_[*best].size())) best = index;
+  }
+  return best;
+}
+
+std::string Roots::hide(std::string_view text) const {
+  std::string result;
+  size_t copied = 0;
+  for (size_t at = text.find('/'); !empty() && at != std::string_view::npos;
+       at = text.find('/', std::max(at + 1, copied))) {
+    const std::optional<size_t> index = index_of(text.substr(at));
+    if (!index || !starts_path(text.substr(0, at))) continue;
+    result.append(text.substr(copied, at - copied)).append(numbered(*index));
+    copied = at + directories_[*index].size();
+  }
+  return result.append(text.substr(copied));
+}
+
+std::string Roots::reveal(std::string_view text) const {
+  std::string result(text);
+  for (size_t index = 0; index < directories_.size(); ++index) {
+    result = replace_all(result, numbered(index), directories_[index]);
+  }
+  return result;
+}
+
+Roots Roots::escaped_for_make() const {
+  Roots escaped = *this;
+  for (std::string& root : escaped.directories_) root = replace_all(root, " ", "\\ ");
+  return escaped;
+}
+
+Strings Roots::compiler_options() const {
+  Strings options;
+  for (size_t index = 0; index < directories_.size(); ++index) {
+    options.push_back("-ffile-prefix-map=" + directories_[index] + '=' + numbered(index));
+  }
+  // The last that matches wins, so an inner root follows the one around it.
+  std::ranges::stable_sort(options, {}, &std::string::size);
+  return options;
+}
+
+}  // namespace kiln

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/text.h"
+
+namespace kiln {
+
+// The name by which every step knows its compile's scratch directory, through an inherited descriptor.
+// Tools write temporary paths into their outputs, and this one is the same for all compiles.
+inline constexpr int kScratchDescriptor = 200;
+inline constexpr std::string_view kScratch = "/proc/self/fd/200";
+
+// One checkout's base directories, and the numbered names that all checkouts share.
+class Roots {
+ public:
+  template <typename Range>
+  explicit Roots(const Range& directories) : directories_(directories.begin(), directories.end()) {}
+
+  bool empty() const { return directories_.empty(); }
+  const Strings& directories() const { return directories_; }
+  // The innermost root that holds `path`.
+  std::optional<size_t> index_of(std::string_view path) const;
+
+  // These replace each path's root, in a path, an option or running text.
+  std::string hide(std::string_view text) const;
+  std::string reveal(std::string_view text) const;
+  // The same roots as a depfile spells them.
+  Roots escaped_for_make() const;
+
+  // Make gcc and clang write the numbered names into objects.
+  Strings compiler_options() const;
+
+ private:
+  Strings directories_;
+};
+
+}  // namespace kiln

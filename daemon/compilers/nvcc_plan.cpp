@@ -1,0 +1,347 @@
+#include "daemon/compilers/nvcc_plan.h"
+
+#include <array>
+#include <map>
+
+#include "daemon/compilers/nvcc_plan_text.h"
+#include "daemon/compilers/parse.h"
+#include "daemon/model/key.h"
+
+namespace kiln {
+namespace {
+
+// Where tests/system/test_cutoff.py has shown that equal IR means an equal object.
+constexpr std::array kCutoffReleases = {"12.0", "13.0", "13.2"};
+// From here on the front ends take --frandom-seed.
+constexpr int kFirstMajorWithSeed = 13;
+
+struct OutputOption {
+  std::string_view tool;
+  std::string_view option;  // With a final = if the path is joined to it.
+  bool is_needed = true;
+};
+
+// Any other temporary file that a command names is an input.
+constexpr OutputOption kOutputOptions[] = {
+    {"preprocess", "-o"},
+    {"cudafe++", "--gen_c_file_name"},
+    {"cicc", "-o"},
+    {"cicc", "-olto"},
+    {"cicc", "--stub_file_name"},
+    {"cicc", "--gen_c_file_name", false},
+    {"cicc", "--gen_device_file_name", false},
+    {"ptxas", "-o"},
+    {"fatbinary", "--create="},
+    {"fatbinary", "--embedded-fatbin="},
+    {"host", "-o"},
+};
+
+std::string* value_of(Strings& words, std::string_view option) {
+  const auto found = std::ranges::find(words, option);
+  return found == words.end() || found + 1 == words.end() ? nullptr : &found[1];
+}
+
+std::string after_prefix(const Strings& words, std::string_view prefix) {
+  const auto found =
+      std::ranges::find_if(words, [&](const std::string& word) { return word.starts_with(prefix); });
+  return found == words.end() ? "" : found->substr(prefix.size());
+}
+
+std::string tool_of(const Strings& words) {
+  const std::string_view name = base_name(words[0]);
+  if (contains(std::array{"cudafe++", "cicc", "ptxas", "fatbinary"}, name)) return std::string(name);
+  if (!is_gnu_compiler(name)) return "";
+  return contains(words, "-E") ? "preprocess" : contains(words, "-c") ? "host" : "";
+}
+
+std::string label_of(const std::string& tool, Strings words) {
+  std::string architecture;
+  if (tool == "preprocess") architecture = after_prefix(words, "-D__CUDA_ARCH__=");
+  if (!architecture.empty()) architecture.pop_back();  // 750 for sm_75
+  if (tool == "ptxas") architecture = after_prefix(words, "-arch=");
+  if (const std::string* value = value_of(words, "-arch"); tool == "cicc" && value != nullptr)
+    architecture = *value;
+  if (!architecture.empty())
+    return "the device pass for sm_" + architecture.substr(architecture.find('_') + 1);
+  return tool == "fatbinary" ? "packing the device code" : "the host pass";
+}
+
+class Planner {
+ public:
+  Planner(const Invocation& invocation, const PlanContext& context)
+      : invocation_(invocation), context_(context) {}
+
+  Result<pb::Plan> plan(PlanText text) && {
+    // Several passes at once would write one file.
+    for (const std::string& option : invocation_.implicit_arguments) {
+      if (option.starts_with("-M") || option.starts_with("-Wp,-M")) return unknown(option);
+    }
+    survey(text.commands);
+    for (size_t index = 0; index < text.commands.size(); ++index) {
+      if (text.depfile && index == text.commands_before_depfile) add_depfile(*text.depfile);
+      if (auto refusal = add(std::move(text.commands[index]))) return *refusal;
+    }
+    if (text.depfile &&
+        (!plan_.has_depfile() || text.depfile->starts_with("/dev/") || text.depfile->starts_with("/proc/"))) {
+      return unknown(*text.depfile);
+    }
+    for (pb::Step& step : *plan_.mutable_steps()) {
+      drop_unused_outputs(step);
+      if (step.tool() == "cicc" && cuts_off_) add_cutoff(step);
+    }
+    plan_.mutable_assignments()->Add(text.assignments.begin(), text.assignments.end());
+    plan_.set_driver_text(text.driver_text);
+    plan_.set_temporary_directory(text.temporary_directory);
+    return std::move(plan_);
+  }
+
+ private:
+  static Refusal unknown(const std::string& what) { return {Reason::UnknownOption, what}; }
+
+  void survey(const std::vector<Strings>& commands) {
+    major_ = std::atoi(after_prefix(commands[0], "-D__CUDACC_VER_MAJOR__=").c_str());
+    const std::string release =
+        std::to_string(major_) + '.' + after_prefix(commands[0], "-D__CUDACC_VER_MINOR__=");
+    cuts_off_ = context_.early_cutoff && contains(kCutoffReleases, release);
+    // With this, cicc reads the sources by the names in the line markers.
+    hides_roots_ = !context_.roots.empty() && std::ranges::none_of(commands, [](const Strings& words) {
+      return contains(words, "-show-src");
+    });
+
+    // Objects that can be linked together differ in one of these.
+    KeyBuilder object;
+    for (const std::string& path : {invocation_.source, invocation_.output})
+      object.add("path", shared_path(path));
+    for (const std::string& word : commands[0]) {
+      if (word.starts_with("-D") && !word.starts_with("-D__CUDA")) object.add("macro", word);
+    }
+    object_id_ = object.finish().hex();
+  }
+
+  std::string shared_path(const std::string& path) const {
+    return context_.roots.hide(absolute_path(context_.directory, path));
+  }
+
+  void add_depfile(const std::string& path) {
+    pb::Depfile& depfile = *plan_.mutable_depfile();
+    depfile.set_path(path);
+    depfile.set_target(invocation_.depfile.target);
+    depfile.set_source(invocation_.source);
+    depfile.set_system_headers(invocation_.depfile.system_headers);
+    depfile.set_phony_targets(invocation_.depfile.phony_targets);
+    depfile.set_steps_before(plan_.steps_size());
+    for (const pb::Step& step : plan_.steps()) {
+      if (step.preprocesses()) depfile.add_preprocessed(step.outputs(0));
+    }
+  }
+
+  std::optional<Refusal> add(Strings words) {
+    // nvcc does this itself, and does not quote the name.
+    if (words.size() >= 2 && words[0] == "rm" && is_within(words[1], kScratch)) return std::nullopt;
+    pb::Step step;
+    step.set_tool(tool_of(words));
+    if (step.tool().empty()) return unknown(words[0]);
+    step.set_label(label_of(step.tool(), words));
+    step.set_preprocesses(step.tool() == "preprocess");
+    adapt(words, step);
+    if (auto refusal = connect(words, step)) return refusal;
+    set_arguments(words, step);
+    for (const std::string& output : step.outputs()) {
+      if (!producers_.emplace(output, plan_.steps_size()).second) return unknown("two steps write " + output);
+    }
+    *plan_.add_steps() = std::move(step);
+    return std::nullopt;
+  }
+
+  // The ways in which a step differs from nvcc's own.
+  void adapt(Strings& words, pb::Step& step) {
+    if (step.preprocesses() || step.tool() == "host") {
+      const Strings options = context_.roots.compiler_options();
+      words.insert(words.begin() + 1, options.begin(), options.end());
+    }
+    if (step.tool() == "host") {
+      step.add_key_parts(context_.cpu);
+      // A debugger would take kScratch for a descriptor of its own.
+      if (!after_prefix(words, "-g").empty() || contains(words, "-g")) {
+        words.insert(words.begin() + 1, "-fdebug-prefix-map=" + std::string(kScratch) + "=/tmp");
+      }
+    }
+    if (contains(words, "--gen_module_id_file")) {
+      // The id of a file without a global symbol holds the seed, or else a process id.
+      step.add_key_parts(object_id_);
+      if (major_ >= kFirstMajorWithSeed && !contains(words, "--frandom-seed")) {
+        words.insert(words.begin() + 1,
+                     {"--frandom-seed", std::to_string(std::stoul(object_id_.substr(0, 8), nullptr, 16))});
+      }
+    }
+    if (!hides_roots_) return;
+    if (std::string* path = value_of(words, "--orig_src_path_name")) *path = context_.roots.hide(*path);
+    if (step.tool() == "fatbinary") {
+      for (std::string& word : words) word = word.starts_with("--ident=") ? context_.roots.hide(word) : word;
+    }
+    if (step.tool() == "cicc") detach_from_checkout(words, step);
+  }
+
+  // cicc has no option to map paths, and writes its directory into debug information.
+  void detach_from_checkout(Strings& words, pb::Step& step) {
+    if (std::string* name = value_of(words, "--orig_src_file_name")) *name = shared_path(*name);
+    if (std::string* output = value_of(words, "-o")) *output = absolute_path(context_.directory, *output);
+    step.set_directory("/");
+    for (std::string& word : words) {
+      const auto producer = producers_.find(word);
+      if (producer == producers_.end() || !plan_.steps(producer->second).preprocesses()) continue;
+      pb::Step& preprocess = *plan_.mutable_steps(producer->second);
+      word += ".shared.ii";
+      if (!producers_.emplace(word, producer->second).second) continue;
+      preprocess.set_hides_roots(true);
+      preprocess.add_outputs(word);
+    }
+  }
+
+  std::optional<Refusal> connect(Strings words, pb::Step& step) {
+    Strings written;
+    for (const OutputOption& row : kOutputOptions) {
+      if (row.tool != step.tool()) continue;
+      const std::string* next = value_of(words, row.option);
+      const std::string path = row.option.ends_with('=') ? after_prefix(words, row.option)
+                               : next != nullptr         ? *next
+                                                         : "";
+      if (path.empty()) continue;
+      written.push_back(path);
+      if (row.is_needed) step.add_outputs(path);
+    }
+    if (const std::string* id = value_of(words, "--module_id_file_name");
+        id != nullptr && contains(words, "--gen_module_id_file")) {
+      written.push_back(*id);
+      step.add_outputs(*id);
+    }
+    if (step.outputs().empty() || (step.preprocesses() && !is_within(step.outputs(0), kScratch))) {
+      return unknown("the output of " + words[0]);
+    }
+    Strings read;
+    for (const std::string& word : words) {
+      const size_t start = word.find(std::string(kScratch) + '/');
+      if (start != std::string::npos && !contains(written, word.substr(start)))
+        read.push_back(word.substr(start));
+    }
+    // cudafe++'s output includes a stub, which includes the packed device code.
+    if (const std::string* stub = value_of(words, "--stub_file_name");
+        step.tool() == "cudafe++" && stub != nullptr) {
+      included_.push_back(join_path(kScratch, *stub));
+    }
+    if (const std::string packed = after_prefix(words, "--embedded-fatbin="); !packed.empty())
+      included_.push_back(packed);
+    if (step.tool() == "host") read.insert(read.end(), included_.begin(), included_.end());
+    // nvcc would not write the command's output after any failure.
+    if (!std::ranges::all_of(step.outputs(),
+                             [](const std::string& path) { return is_within(path, kScratch); })) {
+      for (int earlier = 0; earlier < plan_.steps_size(); ++earlier) step.add_after(earlier);
+    }
+    for (const std::string& path : read) {
+      const auto producer = producers_.find(path);
+      if (producer == producers_.end()) return unknown("no step writes " + path);
+      step.add_inputs(path);
+      step.add_after(producer->second);
+    }
+    return std::nullopt;
+  }
+
+  void set_arguments(const Strings& words, pb::Step& step) const {
+    step.mutable_arguments()->Add(words.begin(), words.end());
+    for (const std::string& word : words) {
+      // Temporary files are numbered anew when an architecture is added. These names reach no output.
+      const bool is_file = contains(step.outputs(), word) || contains(step.inputs(), word);
+      step.add_key_parts(is_file && step.tool() == "ptxas" ? "FILE" : word);
+    }
+    KeyBuilder history;
+    history.add("source", shared_path(invocation_.source));
+    history.add(step.tool(), step.label());
+    step.set_history_key(history.finish().raw());
+  }
+
+  // They need no storing, and tools may not even write them.
+  void drop_unused_outputs(pb::Step& step) const {
+    auto& outputs = *step.mutable_outputs();
+    for (int index = outputs.size() - 1; index > 0; --index) {
+      const auto reads_it = [&](const pb::Step& other) { return contains(other.inputs(), outputs[index]); };
+      if (!is_within(outputs[index], kScratch) || std::ranges::any_of(plan_.steps(), reads_it)) continue;
+      step.add_key_parts("without output " + std::to_string(index));
+      outputs.DeleteSubrange(index, 1);
+    }
+  }
+
+  static void add_cutoff(pb::Step& step) {
+    Strings words(step.arguments().begin(), step.arguments().end());
+    const std::string ptx = step.outputs(0);
+    const auto changes_the_pipeline = [](const std::string& word) {
+      return word == "-lto" || has_text(word, "optix");
+    };
+    if (value_of(words, "-o") == nullptr || std::any_of(words.begin() + 1, words.end(), changes_the_pipeline))
+      return;
+    pb::Cutoff cutoff;
+    const std::string* planned_ir = value_of(words, "-olto");
+    const std::string ir = planned_ir != nullptr ? *planned_ir
+                                                 : step.inputs(step.inputs_size() - 1) + '.' +
+                                                       std::string(base_name(ptx)) + ".ir";
+    if (planned_ir == nullptr) {
+      cutoff.add_extra_arguments("-olto");
+      cutoff.add_extra_arguments(ir);
+    } else {
+      const auto option = std::ranges::find(words, "-olto");
+      words.erase(option, option + 2);
+    }
+
+    pb::Step& from_ir = *cutoff.mutable_from_ir();
+    from_ir.set_tool("cicc");
+    from_ir.set_directory(step.directory());
+    from_ir.set_history_key(step.history_key());
+    from_ir.add_inputs(ir);
+    from_ir.add_outputs(ptx);
+    from_ir.add_key_parts("from IR");
+    for (const std::string& word : words)
+      from_ir.add_key_parts(has_text(word, "tmpxft_") || word == ptx ? "FILE" : word);
+
+    pb::Step& fingerprint = *cutoff.mutable_fingerprint() = step;
+    fingerprint.set_tool(std::string(kFingerprintTool));
+    fingerprint.clear_history_key();
+    fingerprint.clear_outputs();
+    fingerprint.add_outputs(ir);
+    for (const std::string& output : step.outputs()) {
+      if (output != ptx && output != ir) fingerprint.add_outputs(output);
+    }
+    *value_of(words, "-o") = ir;
+    words.emplace_back("-lto");
+    fingerprint.mutable_arguments()->Assign(words.begin(), words.end());
+    *step.mutable_cutoff() = std::move(cutoff);
+  }
+
+  const Invocation& invocation_;
+  const PlanContext& context_;
+  pb::Plan plan_;
+  std::map<std::string, int> producers_;
+  Strings included_;
+  std::string object_id_;
+  int major_ = 0;
+  bool cuts_off_ = false;
+  bool hides_roots_ = false;
+};
+
+}  // namespace
+
+Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation,
+                           const PlanContext& context) {
+  if (has_text(invocation.source + invocation.output, "tmpxft_")) return Refusal{Reason::NvccStep};
+  Result<PlanText> text = read_plan_text(dry_run);
+  if (!text) return text.refusal();
+  return Planner(invocation, context).plan(std::move(*text));
+}
+
+bool is_front_end_text(std::string_view text) {
+  return std::ranges::all_of(split(text, '\n'), [](std::string_view line) {
+    // As in `a.cu(3): warning #177-D: ...`, perhaps in colour. What belongs to one is indented.
+    const bool is_numbered = has_text(line, " #") && has_text(line, "-D");
+    return line.empty() || line.starts_with(' ') || is_numbered || has_text(line, "-diag-suppress");
+  });
+}
+
+}  // namespace kiln

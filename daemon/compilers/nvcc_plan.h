@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/roots.h"
+#include "daemon/model/invocation.h"
+#include "daemon/model/reason.h"
+#include "proto/local.pb.h"
+
+namespace kiln {
+
+inline constexpr std::string_view kFingerprintTool = "cicc_fingerprint";
+
+struct PlanContext {
+  std::string directory;
+  Roots roots;
+  std::string cpu;  // Set if the host compiler targets this one.
+  bool early_cutoff = false;
+};
+
+// Turns the output of `nvcc --dryrun` into steps. Refuses a plan with anything that it does not know.
+Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation,
+                           const PlanContext& context);
+
+// Whether cicc's text is all the front end's, which a fingerprint run prints again.
+bool is_front_end_text(std::string_view text);
+
+}  // namespace kiln

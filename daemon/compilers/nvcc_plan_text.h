@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/text.h"
+#include "daemon/model/reason.h"
+
+namespace kiln {
+
+// The output of `nvcc --dryrun`, as words. Temporary files are moved under kScratch, and nvcc's
+// process id in their names is zeroed.
+struct PlanText {
+  std::string driver_text;
+  Strings assignments;
+  std::vector<Strings> commands;
+  std::optional<std::string> depfile;
+  size_t commands_before_depfile = 0;
+  std::string temporary_directory;
+};
+
+// Refuses whatever only a shell could run.
+Result<PlanText> read_plan_text(std::string_view dry_run);
+
+}  // namespace kiln

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+
+#include "daemon/store/store.h"
+#include "proto/local.pb.h"
+
+namespace kiln {
+
+// Learns what compiles and steps cost, to tell the scheduler and to decide on fingerprints.
+class Costs {
+ public:
+  explicit Costs(Store& store) : store_(store) {}
+
+  pb::Demand demand(const Digest& history_key, std::string_view tool) const;
+  // Gives each step its memory, and the length of the longest chain that it starts.
+  void estimate(pb::Plan& plan) const;
+  bool is_fingerprint_promising(const pb::Step& step) const;
+
+  // `ir_is_new` is set if the run stored its PTX by IR.
+  void learn(const Digest& history_key, std::string_view tool, const pb::Report& report,
+             std::optional<bool> ir_is_new);
+  void learn_of_cutoff(const Digest& history_key);
+
+ private:
+  Store& store_;
+};
+
+}  // namespace kiln

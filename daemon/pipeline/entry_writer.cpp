@@ -1,0 +1,123 @@
+#include "daemon/pipeline/entry_writer.h"
+
+#include "daemon/compilers/nvcc_plan.h"
+#include "daemon/pipeline/command_key.h"
+
+namespace kiln {
+namespace {
+
+// ptxas names its input in warnings, and that name is not in its key.
+constexpr std::string_view kInputMark = "\x01input\x01";
+
+bool names_input(const pb::Command& command) {
+  return command.step().tool() == "ptxas" && !command.step().inputs().empty();
+}
+
+// Its first line is like "a.o: a.c", where .su files and listings have no blank after the colon.
+bool is_depfile(std::string_view text) {
+  const size_t colon = text.find(':');
+  return colon != std::string_view::npos && text.substr(colon).starts_with(": ");
+}
+
+// Compressed sections and bitcode can hold a path where no search finds it.
+bool hides_paths(const pb::Report& report, const Invocation& invocation) {
+  const auto compresses = [](const std::string& option) {
+    return option.starts_with("-flto") || option.starts_with("-gz") || has_text(option, "compress-debug") ||
+           option.starts_with("--cuda-gpu-arch") || option.starts_with("--offload-arch");
+  };
+  const bool is_whole_nvcc = invocation.kind == Invocation::Kind::Nvcc && !report.ran_as_steps();
+  return is_whole_nvcc || std::ranges::any_of(invocation.arguments, compresses) ||
+         std::ranges::any_of(invocation.implicit_arguments, compresses);
+}
+
+}  // namespace
+
+Result<pb::Entry> EntryWriter::write(const pb::Report& report, const Invocation& invocation,
+                                     const Footprint& footprint) {
+  const Result<std::vector<pb::Entry>> steps = entries_of_steps(report);
+  if (!steps) return steps.refusal();
+  Result<pb::Inputs> inputs = recorder_.record(report, footprint, *steps);
+  if (!inputs) return inputs.refusal();
+  pb::Entry entry;
+  *entry.mutable_inputs() = std::move(*inputs);
+
+  const pb::Command& command = report.command();
+  const pb::Step& step = command.step();
+  const Roots roots(command.roots());
+  pb::Outputs& outputs = *entry.mutable_outputs();
+  outputs.set_compile_us(report.compile_us());
+  outputs.mutable_steps()->Add(footprint.steps.begin(), footprint.steps.end());
+  for (const pb::Entry& part : *steps) {
+    for (const std::string& tool : part.outputs().steps()) {
+      if (tool != kFingerprintTool) outputs.add_steps(tool);
+    }
+  }
+  for (pb::Text& text : *outputs.mutable_text() = report.text()) {
+    text.set_bytes(roots.hide(names_input(command) ? replace_all(text.bytes(), step.inputs(0), kInputMark)
+                                                   : text.bytes()));
+  }
+
+  bool is_tied = hides_paths(report, invocation);
+  Strings planned;
+  for (const std::string& output : step.outputs()) {
+    pb::OutputFile& file = *outputs.add_files();
+    file.set_step_output(planned.size());
+    planned.push_back(path_for_daemon(command, output));
+    is_tied |= add_file(command, {planned.back(), step.tool() != "host"}, true, file);
+  }
+  for (const Footprint::Output& output : footprint.outputs) {
+    if (contains(planned, output.path)) continue;
+    pb::OutputFile& file = *outputs.add_files();
+    file.set_path(roots.hide(output.path));
+    is_tied |=
+        add_file(command, output, output.path == absolute_path(command.directory(), invocation.output), file);
+  }
+  // PTX spells strings as numbers, so the search goes over what cicc was given.
+  if (!roots.empty() && step.tool().starts_with("cicc")) {
+    for (const std::string& input : step.inputs())
+      is_tied |= file_holds_root(path_for_daemon(command, input), roots);
+    is_tied |= step.directory().empty();
+  }
+  if (is_tied) *entry.mutable_inputs()->mutable_roots() = command.roots();
+  return entry;
+}
+
+Result<std::vector<pb::Entry>> EntryWriter::entries_of_steps(const pb::Report& report) const {
+  std::vector<pb::Entry> entries;
+  for (const std::string& id : report.step_entries()) {
+    if (id.empty() || !store_.read_entry(Digest::from_raw(id), entries.emplace_back()))
+      return Refusal{Reason::StepNotStored};
+  }
+  return entries;
+}
+
+bool EntryWriter::add_file(const pb::Command& command, const Footprint::Output& output, bool is_primary,
+                           pb::OutputFile& file) {
+  const Roots roots(command.roots());
+  file.set_keeps_mode(output.keeps_mode);
+  if (const std::string text = roots.empty() || is_primary ? "" : read_if_text(output.path);
+      is_depfile(text)) {
+    file.set_is_depfile(true);
+    file.set_digest(store_.put_bytes(roots.escaped_for_make().hide(text)).raw());
+    return false;
+  }
+  file.set_digest(store_.put_file(output.path).raw());
+  // cudafe++ keeps the real paths of its input, which is in its key, for the host compiler to map.
+  return !roots.empty() && command.step().tool() != "cudafe++" && file_holds_root(output.path, roots);
+}
+
+void localise(pb::Outputs& outputs, const pb::Command& command) {
+  const Roots roots(command.roots());
+  for (pb::OutputFile& file : *outputs.mutable_files()) {
+    file.set_path(file.has_step_output() ? path_for_daemon(command, command.step().outputs().at(
+                                                                        static_cast<int>(file.step_output())))
+                                         : roots.reveal(file.path()));
+  }
+  for (pb::Text& text : *outputs.mutable_text()) {
+    text.set_bytes(roots.reveal(names_input(command)
+                                    ? replace_all(text.bytes(), kInputMark, command.step().inputs(0))
+                                    : text.bytes()));
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,119 @@
+"""Hits across checkouts, under KILN_BASE_DIR."""
+
+import os
+import shlex
+
+import pytest
+from box import KERNEL
+
+SOURCE = '#include "value.h"\n#include "config.h"\nconst char* name = __FILE__;\nint value = VALUE + CONFIG;\n'
+CUDA = KERNEL + "__device__ const char* where() { return __builtin_FILE(); }\n__global__ void idle() { int unused; }\n"
+
+
+class Checkout:
+    def __init__(self, box, source, build):
+        self.box, self.source, self.build = box, box.root / source, box.root / build
+        box.put(self.source / "include/value.h", "#warning careful\n#define VALUE 1\n")
+        box.put(self.source / "a.c", SOURCE)
+        box.put(self.source / "a.cu", SOURCE + CUDA)
+        box.put(self.build / "config.h", "#define CONFIG 1\n")
+
+    def compile(self, template, shared=True):
+        """Returns the outcome. The text and the depfile must be the bare compiler's."""
+        box = self.box
+        box.work = self.build
+        box.env["KILN_BASE_DIR"] = f"{self.source}:{self.build}" if shared else ""
+        line = f"{template} -I{{source}}/include -I{{build}} -MD -MF a.d -o a.o"
+        words = [word.format(source=self.source, build=self.build) for word in shlex.split(line)]
+        results = []
+        for prefix in ([], [box.kiln]):
+            result = box.run(*prefix, *words)
+            assert result.returncode == 0, result.stderr
+            results.append((result.stderr, (self.build / "a.d").read_text().replace("\\\n", "").split()))
+        assert results[0] == results[1]
+        self.code = (self.build / "a.o").read_bytes()
+        return box.outcomes()[-1]
+
+
+@pytest.fixture
+def first(box):
+    return Checkout(box, "first", "first/build")
+
+
+@pytest.fixture
+def second(box):
+    return Checkout(box, "second checkout", "elsewhere/out")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "gcc -g -c {source}/a.c",
+        "clang -g -fcolor-diagnostics -c {source}/a.c",
+        "nvcc --no-compress -c {source}/a.cu",
+        "nvcc --no-compress -g -G -dc {source}/a.cu",
+        "nvcc --no-compress -lineinfo -ccbin clang++ -c {source}/a.cu",
+    ],
+)
+def test_second_checkout_hits_and_names_its_own_files(box, first, second, template):
+    assert first.compile(template) == "miss: new_command; stored"
+    assert second.compile(template) == "hit"
+    assert b"/kiln-root/0/a.c" in second.code and bytes(box.root) not in second.code
+    box.put(second.source / "include/value.h", "#define VALUE 2\n")
+    assert second.compile(template).startswith("miss: changed_input")
+    assert first.compile(template) == "hit"
+
+
+def test_device_steps_are_shared_after_a_host_edit(box, first, second):
+    first.compile("nvcc -c {source}/a.cu")
+    box.runs()
+    box.put(second.source / "a.cu", SOURCE + CUDA + "int more;\n")
+    second.compile("nvcc -c {source}/a.cu")
+    runs = box.runs()
+    assert (runs["cicc"], runs["ptxas"]) == (0, 0)
+
+
+def test_response_file_with_paths(box, first, second):
+    for checkout, expected in ((first, "miss"), (second, "hit")):
+        box.put(checkout.build / "flags", f'-I"{checkout.source}/more"')
+        assert checkout.compile("gcc @flags -c {source}/a.c").startswith(expected)
+
+
+def test_without_the_setting_nothing_is_shared(first, second):
+    first.compile("gcc -c {source}/a.c")
+    for checkout in (first, second):
+        assert checkout.compile("gcc -c {source}/a.c", shared=False).startswith("miss")
+        assert bytes(checkout.source) in checkout.code and b"kiln-root" not in checkout.code
+
+
+@pytest.mark.parametrize("options", ["--coverage", "-flto -g", "-DHOME={source}"])
+def test_object_that_may_hold_its_path_is_not_shared(first, second, options):
+    template = f"gcc {options} -c {{source}}/a.c"
+    assert first.compile(template).endswith("stored")
+    assert second.compile(template).startswith("miss")
+    assert first.compile(template) == "hit"
+
+
+@pytest.mark.parametrize("way", ["include", "link", "variable", "parent", "descent"])
+def test_other_ways_into_a_root_are_not_taken_for_the_callers(box, first, second, way):
+    """Both checkouts get equal files, but the second one's compile reads the header at `used`."""
+    used = first.build / "extra.h"
+    include = {"include": used, "parent": "../extra.h", "descent": "build/extra.h"}.get(way, "alias.h")
+    if way == "variable":
+        box.env["CPATH"], used = str(first.build / "sub"), first.build / "sub/alias.h"
+    for checkout in (first, second):
+        box.put(checkout.source / "a.c", f'#include "{include}"\n')
+        for header in (checkout.build / "extra.h", checkout.build / "sub/alias.h", checkout.source / "extra.h"):
+            box.put(header, "int value = 1;\n")
+        if way == "link":
+            os.symlink(used, checkout.source / "alias.h")
+    if way in ("parent", "descent"):
+        used = box.put(second.build.parent / "extra.h" if way == "parent" else second.source / "build/extra.h", "")
+    if way == "parent":
+        for checkout in (first, second):
+            box.put(checkout.build / "config.h", '#include "../extra.h"\n')
+            box.put(checkout.source / "a.c", '#include "config.h"\n')
+    assert first.compile("gcc -c {source}/a.c").endswith("stored")
+    used.write_text("int value = 2;\n")
+    assert second.compile("gcc -c {source}/a.c").startswith("miss")
+    assert second.code != first.code

@@ -1,0 +1,96 @@
+"""The mutation test that a CUDA release must pass before kiln trusts its device IR.
+
+All variants of one kernel go through one cache, each with a fingerprint first. If two that compile
+differently had the same IR, the later one would get the earlier one's PTX.
+"""
+
+import pytest
+from box import TOOLKITS, masked
+
+TEMPLATE = """{top}
+struct {packing} Pair {{ char tag; float value; }};
+__constant__ float table[2] = {{1.0f, {constant}}};
+__device__ {inlining} float helper(float x) {{ return {math}; }}
+__global__ void {attribute} kernel(float* {restrict} out, {parameter} Pair pair, int count) {{
+  {shared} float staged[64];
+  {pragma}
+  for (int i = 0; i < count; ++i) staged[i & 63] = helper(out[i]) * table[i & 1] + pair.value;
+  if ({condition}) {likely} {{ {statement}; }}
+  out[threadIdx.x] = staged[count & 63];
+}}
+int host() {{ return {host}; }}
+"""
+PLAIN = dict.fromkeys(("top", "packing", "inlining", "attribute", "restrict", "parameter", "pragma", "likely"), "")
+PLAIN |= {"constant": "2.0f", "math": "x / 3.0f + sqrtf(x) * x", "shared": "__shared__", "condition": "count > 9"}
+PLAIN |= {"statement": "out[1] = 0", "host": "0"}
+
+MUTATIONS = [
+    ("attribute", "__launch_bounds__(64)"),
+    ("attribute", "__launch_bounds__(128)"),
+    ("attribute", "__launch_bounds__(128, 4)"),
+    ("attribute", "__cluster_dims__(2, 1, 1)"),
+    ("attribute", "__maxnreg__(32)"),
+    ("attribute", "__maxnreg__(40)"),
+    ("inlining", "__noinline__"),
+    ("inlining", "__forceinline__"),
+    ("restrict", "__restrict__"),
+    ("parameter", "const __grid_constant__"),
+    ("packing", "__attribute__((packed))"),
+    ("packing", "__align__(16)"),
+    ("shared", "__shared__ __align__(64)"),
+    ("shared", "__shared__ volatile"),
+    ("pragma", "#pragma unroll 1"),
+    ("pragma", "#pragma unroll 2"),
+    ("pragma", "#pragma unroll 8"),
+    ("pragma", "__builtin_assume(count % 4 == 0);"),
+    ("top", "#pragma pack(1)"),
+    ("top", "#pragma nv_abi preserve_n_data(8)"),
+    ("top", "\n"),
+    ("likely", "[[likely]]"),
+    ("likely", "[[unlikely]]"),
+    ("condition", "__builtin_expect(count > 9, 0)"),
+    ("statement", 'asm volatile("membar.gl;")'),
+    ("statement", 'asm volatile("membar.sys;")'),
+    ("statement", 'asm volatile("// a comment")'),
+    ("statement", "out[1] = -0.0f"),
+    ("statement", "__stcs(out + 1, 0.0f)"),
+    ("constant", "2.0000002f"),
+    ("math", "__fdividef(x, 3.0f) + sqrtf(x) * x"),
+    ("math", "x / 3.0 + sinf(x) * x"),
+]
+FLAGS = ["-ftz=true", "-prec-div=false", "-prec-sqrt=false", "-fmad=false", "--use_fast_math", "-maxrregcount=24"]
+FLAGS += ["--restrict", "--extra-device-vectorization", "-Xcicc -O1", "-lineinfo", "-G", "-rdc=true"]
+
+
+def compare(box, line, **changes):
+    """False if this release rejects the variant."""
+    box.put("a.cu", TEMPLATE.format(**PLAIN | changes))
+    box.check(line, "miss: new_command; (stored|failed)")
+    return box.bare["status"] == 0
+
+
+def host_edit_is_cut_off(box, line, **changes):
+    box.runs()
+    assert compare(box, line, host="1", **changes)
+    assert box.runs()["cicc"] == 0
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.parametrize("mode", ["", "-lineinfo", "-G", "-rdc=true"])
+def test_mutations(box, nvcc, mode):
+    line = f"{nvcc} -std=c++20 -arch=sm_90 --no-compress {mode} -fatbin a.cu"
+    assert compare(box, line)
+    box.runs()
+    accepted = sum(compare(box, line, **{part: text}) for part, text in MUTATIONS)
+    assert accepted >= len(MUTATIONS) - 3
+    assert box.runs()["cicc_fingerprint"] >= accepted
+    host_edit_is_cut_off(box, line, pragma="#pragma unroll 2")
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_flags(box, nvcc):
+    box.view = lambda path: masked(path.read_bytes())
+    for flag in ["", *FLAGS, "-rdc=true -dlto"]:
+        line = f"{nvcc} -arch=sm_90 --no-compress {flag} -c a.cu"
+        assert compare(box, line)
+        host_edit_is_cut_off(box, line)

@@ -1,0 +1,158 @@
+"""nvcc's plan, run step by step."""
+
+import os
+import re
+import shutil
+
+import pytest
+from box import KERNEL, TOOLKITS, TWO
+
+HOST = "int host() { return 1; }\n"
+WARNS = "__global__ void idle() { int unused; }\n"
+
+
+@pytest.mark.parametrize("host", ["g++", "clang++"])
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_each_edit_reruns_only_what_it_reaches(box, nvcc, host):
+    command = f"{nvcc} -ccbin {host} -DVALUE=1 -MD -c a.cu"
+    box.put("a.cu", KERNEL + WARNS + HOST)
+    box.cached(f"{command} {TWO}")
+    runs = box.runs()
+    assert (runs["cicc"], runs["ptxas"], runs["cicc_fingerprint"]) == (2, 2, 0)
+
+    box.put("a.cu", KERNEL + WARNS + HOST.replace("1", "2"))
+    box.changed("miss: new_command; stored")
+    assert b"unused" in box.bare["stderr"]
+    runs = box.runs()
+    assert (runs["cicc"], runs["ptxas"], runs["cicc_fingerprint"]) == (0, 0, 2)
+
+    box.cached(f"{command} -gencode arch=compute_75,code=sm_75 {TWO}")
+    runs = box.runs()
+    assert (runs["cicc"], runs["ptxas"]) == (1, 1)
+
+    box.check(f"{box.line} -Xptxas -O1")
+    runs = box.runs()
+    assert (runs["cicc"], runs["cicc_fingerprint"], runs["cudafe++"], runs["ptxas"]) == (0, 0, 0, 3)
+    assert not list((box.root / "tmp").iterdir())
+
+
+@pytest.mark.parametrize(("setting", "ptxas"), [("KILN_EARLY_CUTOFF", 0), ("KILN_SPLIT_NVCC", 1)])
+def test_settings_turn_it_off(box, setting, ptxas):
+    box.env[setting] = "0"
+    for number in "12":
+        box.put("a.cu", KERNEL + HOST.replace("1", number))
+        box.runs()
+        box.cached("nvcc -DVALUE=1 -cubin a.cu")
+    runs = box.runs()
+    assert (runs["cicc"], runs["cicc_fingerprint"], runs["ptxas"]) == (1, 0, ptxas)
+
+
+def test_back_end_warnings_survive_a_host_edit(box):
+    for number in "12":
+        box.put("a.cu", "__global__ void k() { int local; atomicAdd(&local, 1); }\n" + HOST.replace("1", number))
+        box.check("nvcc -c a.cu")
+        assert b"atomic on local memory" in box.bare["stderr"]
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.parametrize(
+    "options", ["-c -MMD -MP -o 'd x/o.o'", "-ptx -MD -MT 'a b' -odir sys -MF deps", "-cubin -MMD -ccbin clang++"]
+)
+def test_depfile_is_nvccs_byte_for_byte(box, nvcc, options):
+    for name in ("d x/h.h", "host.h", "device.h", "sys/inner.h", "é.h"):
+        box.put(name, "")
+    box.put("sys/outer.h", '#include "inner.h"\n')
+    box.put("later.h", '#pragma GCC system_header\n#include "device.h"\n')
+    box.put(
+        "my a.cu",
+        '#include "later.h"\n#include "d x/h.h"\n#ifdef __CUDA_ARCH__\n#include "device.h"\n#else\n#include "host.h"\n'
+        '#endif\n#include <outer.h>\n#include "./sys/../é.h"\n#line 5 "grammar.y"\n' + KERNEL,
+    )
+    box.check(f"{nvcc} -DVALUE=1 -isystem sys {options} './my a.cu'", "miss: new_command; stored")
+    assert len(box.bare["files"]) == 2
+
+
+def test_drivers_own_warning_comes_first(box):
+    box.put("a.cu", WARNS)
+    box.cached("nvcc -c a.cu -arch=sm_80 -arch=sm_90")
+    assert re.match(rb"nvcc warning : incompatible redefinition.*unused", box.bare["stderr"], re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("source", "culprit"),
+    [
+        ("#if __CUDA_ARCH__ == 900\n#error no\n#endif\n", "the device pass for sm_90"),
+        (WARNS + "#if __CUDA_ARCH__ == 800\nint x = missing;\n#endif\n", "the device pass for sm_80"),
+        ('__global__ void k() { asm("nonsense;"); }\n', "the device pass for sm_80"),
+        ("int x = missing;\n", "the host pass"),
+        (WARNS + 'asm("nonsense");\n', "the host pass"),
+    ],
+)
+def test_failure_gives_nvccs_words_then_names_the_pass(box, source, culprit):
+    box.put("a.cu", source)
+    line = f"nvcc -MD -c a.cu {TWO} -Xcompiler -pipe"
+    box.check(line, "miss: new_command; failed")
+    assert box.launch(line).stderr.endswith(f"\nkiln: {culprit} failed\n".encode())
+
+
+@pytest.mark.parametrize("options", ["-cuda", "-c -Xcompiler -MD,-MF,deps"])
+def test_unrecognised_plan_is_cached_whole(box, options):
+    box.put("a.cu", KERNEL)
+    box.view = lambda path: path.name
+    box.check(f"nvcc -DVALUE=1 {options} a.cu", "miss: new_command; whole: .*; stored")
+    box.repeat()
+
+
+def test_wrapper_that_closes_descriptors(box):
+    box.put("a.cu", KERNEL)
+    box.put("host/g++", f'#!/bin/bash\nexec {shutil.which("g++")} "$@" 200>&-\n').chmod(0o755)
+    box.check("nvcc -ccbin host/g++ -DVALUE=1 -c a.cu", "miss: new_command; whole: .*; stored")
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_module_ids_are_distinct_and_repeat(box, nvcc):
+    source = "extern int parts;\nstatic __global__ void idle() {}\nstatic int seen = parts += (void*)idle != nullptr;\n"
+    for name in ("one/part.cu", "two/part.cu"):
+        box.put(name, source)
+
+    def module_ids():
+        ids = []
+        for name, output in (("one", "a.o"), ("one", "b.o"), ("two", "c.o")):
+            assert box.launch(f"{nvcc} -dc {name}/part.cu -o {output}").returncode == 0
+            ids.append(re.search(rb"__cudaRegisterLinkedBinary\w+", box.run("nm", output).stdout)[0])
+        return ids
+
+    first = module_ids()
+    assert len(set(first)) == 3
+    assert box.run(nvcc, "-dlink", "a.o", "b.o", "c.o").returncode == 0
+    if b"frandom-seed" in box.run(nvcc, "--help").stdout:
+        box.launch("clear")
+        assert module_ids() == first
+
+
+@pytest.mark.parametrize("options", ["-arch=sm_80", "-arch=sm_80 -dlto"])
+def test_device_link_follows_its_objects_and_libraries(box, options):
+    nvcc = TOOLKITS[-1]
+
+    def build_library(value, directory):
+        box.put("part.cu", f"__device__ float part() {{ return {value}; }}\n")
+        (box.work / directory).mkdir(exist_ok=True)
+        assert box.launch(f"{nvcc} {options} -dc part.cu").returncode == 0
+        assert box.run("ar", "rcs", f"{directory}/libpart.a", "part.o").returncode == 0
+
+    box.put("a.cu", "__device__ float part();\n" + KERNEL)
+    assert box.launch(f"{nvcc} {options} -DVALUE='part()' -dc a.cu").returncode == 0
+    build_library(1, "far")
+    if nvcc == "nvcc" and b"library load error" in box.run(nvcc, *options.split(), "-dlink", "a.o", "part.o").stderr:
+        pytest.skip("this toolkit has no libnvvm; set KILN_TEST_TOOLKITS")
+    box.cached(f"{nvcc} {options} -dlink a.o -Lnear -Lfar -lpart -o linked.o")
+    for value, directory in ((2, "far"), (3, "near")):
+        build_library(value, directory)
+        box.changed(r"miss: changed_input .*; stored")
+
+
+def test_steps_of_a_source_with_the_time_are_still_safe(box):
+    source = box.put("a.cu", "__device__ char when[] = __TIMESTAMP__;\n")
+    for time in (1000, 2_000_000):
+        os.utime(source, (time, time))
+        box.check("nvcc -c a.cu", ".*not stored: time_macro")

@@ -1,0 +1,72 @@
+#include <gtest/gtest.h>
+
+#include "common/files.h"
+#include "daemon/compilers/nvcc_plan.h"
+
+namespace kiln {
+namespace {
+
+// Each is what that release printed for
+//   nvcc --dryrun -MD -c p.cu -gencode arch=compute_80,code=sm_80 -gencode
+//   arch=compute_90,code=[sm_90,compute_90]
+// with its own directory renamed /opt/cuda and the working directory /src.
+std::string fixture(const std::string& name) {
+  return read_file(std::string(KILN_PLANS) + '/' + name + ".txt", 1 << 20);
+}
+
+Result<pb::Plan> plan(std::string_view text, const std::string& output = "p.o") {
+  return plan_nvcc(text, {.source = "p.cu", .output = output}, {"/src", Roots(Strings()), "", true});
+}
+
+std::string shape(const pb::Plan& plan) {
+  std::string text;
+  for (const pb::Step& step : plan.steps()) {
+    text += step.tool() + (step.has_cutoff() ? "*" : "") + ':' + std::to_string(step.inputs_size());
+    text += has_text(step.label(), "sm_") ? '@' + step.label().substr(step.label().size() - 2) + ' ' : " ";
+  }
+  return text;
+}
+
+class Plans : public testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Releases, Plans,
+                         testing::Values("12.0-gcc", "12.0-clang", "13.0-gcc", "13.0-clang", "13.2-gcc",
+                                         "13.2-clang"));
+
+TEST_P(Plans, BecomeTheSameGraph) {
+  const Result<pb::Plan> result = plan(fixture(GetParam()));
+  ASSERT_TRUE(result) << result.refusal().text();
+  EXPECT_EQ(
+      shape(*result),
+      "preprocess:0@80 preprocess:0@90 preprocess:0 cudafe++:1 cicc*:2@80 ptxas:1@80 cicc*:2@90 ptxas:1@90 "
+      "fatbinary:3 host:3 ");
+  // The second architecture does not wait for the first.
+  EXPECT_EQ(std::vector(result->steps(6).after().begin(), result->steps(6).after().end()),
+            (std::vector<uint32_t>{3, 1}));
+  EXPECT_EQ(result->depfile().preprocessed_size(), 3);
+  EXPECT_FALSE(has_text(result->SerializeAsString(), "/tmp/tmpxft_"));
+}
+
+TEST_P(Plans, GiveEachObjectAModuleIdOfItsOwn) {
+  const auto front_end = [](const Result<pb::Plan>& result) { return result->steps(3).SerializeAsString(); };
+  const std::string text = fixture(GetParam());
+  EXPECT_NE(front_end(plan(text, "one.o")), front_end(plan(text, "two.o")));
+  EXPECT_EQ(has_text(front_end(plan(text)), "--frandom-seed"), GetParam().starts_with("13"));
+}
+
+TEST(Plan, RefusesWhatItDoesNotKnow) {
+  const std::string text = fixture("13.0-gcc");
+  const std::pair<const char*, const char*> edits[] = {
+      {"#$ fatbinary", "#$ newtool"},        {"#$ ptxas", "#$ true && ptxas"}, {"-m64", "-m$BITS"},
+      {"#$ cudafe++", "stray\n#$ cudafe++"}, {"--gen_module_id_file", ""},     {"#$ rm ", "#$ rm -r "},
+  };
+  for (const auto& [from, to] : edits) EXPECT_FALSE(plan(replace_all(text, from, to))) << to;
+  EXPECT_FALSE(plan(""));
+}
+
+TEST(Plan, CutsOffOnlyOnTestedReleases) {
+  const Result<pb::Plan> result = plan(replace_all(fixture("13.0-gcc"), "VER_MINOR__=0", "VER_MINOR__=9"));
+  EXPECT_FALSE(has_text(shape(*result), "*"));
+}
+
+}  // namespace
+}  // namespace kiln
