@@ -59,12 +59,14 @@ bool Observer::observe(const seccomp_notif& call) {
   const SyscallRow* row = find_syscall(call.data.arch, call.data.nr);
   if (!started_ && row != nullptr && row->action == Action::ChangeDirectory) return false;
   started_ = true;
+  const Tracee tracee(call.pid);
+  const uint32_t program = identify(call.pid, row != nullptr && row->action == Action::Start);
+  // It talks to the GPU's driver for -arch=native, and the key holds its answer.
+  if (base_name(images_[call.pid].started_as) == "__nvcc_device_query") return false;
   if (row == nullptr || row->action == Action::Opaque) {
     log_.record_gap(pb::Trace::UNSEEN_ACCESS);
     return false;
   }
-  const Tracee tracee(call.pid);
-  const uint32_t program = identify(call.pid, row->action == Action::Start);
   if (row->action == Action::Connect) observe_connect(tracee, call.data.args[1], call.data.args[2]);
   const std::optional<std::string> path = path_argument(call, row->directory, row->path);
   any_changed_directory_ |= row->action == Action::ChangeDirectory;

@@ -47,6 +47,31 @@ std::string after_prefix(const Strings& words, std::string_view prefix) {
   return found == words.end() ? "" : found->substr(prefix.size());
 }
 
+// The mutation test covers these. With others cicc may not write the same PTX when it is also asked
+// for the IR: with -G it does not. Options with two dashes are mostly the front end's.
+bool is_proven_for_cutoff(const std::string& word) {
+  constexpr std::array kBackEnd = {"-arch",
+                                   "-m64",
+                                   "-o",
+                                   "-olto",
+                                   "-tused",
+                                   "-w",
+                                   "-fmad",
+                                   "-ftz",
+                                   "-prec_div",
+                                   "-prec_sqrt",
+                                   "-fast-math",
+                                   "-maxreg",
+                                   "-kernel-params-are-restrict",
+                                   "-extra-device-vectorization",
+                                   "-generate-line-info"};
+  constexpr std::array kNotFrontEnd = {"--Ofast-compile", "--emit-optix-ir", "--debug_mode", "--partial-link",
+                                       "--keep-device-functions"};
+  const std::string name = word.substr(0, word.find('='));
+  return name.starts_with("--") ? !contains(kNotFrontEnd, name)
+                                : !name.starts_with('-') || contains(kBackEnd, name);
+}
+
 std::string tool_of(const Strings& words) {
   const std::string_view name = base_name(words[0]);
   if (contains(std::array{"cudafe++", "cicc", "ptxas", "fatbinary"}, name)) return std::string(name);
@@ -102,7 +127,11 @@ class Planner {
     major_ = std::atoi(after_prefix(commands[0], "-D__CUDACC_VER_MAJOR__=").c_str());
     const std::string release =
         std::to_string(major_) + '.' + after_prefix(commands[0], "-D__CUDACC_VER_MINOR__=");
-    cuts_off_ = context_.early_cutoff && contains(kCutoffReleases, release);
+    const auto is_for_cicc = [](const std::string& word) {
+      return word.starts_with("-Xcicc") || word.starts_with("--cicc-");
+    };
+    cuts_off_ = context_.early_cutoff && std::ranges::none_of(invocation_.arguments, is_for_cicc) &&
+                contains(kCutoffReleases, release);
     // With this, cicc reads the sources by the names in the line markers.
     hides_roots_ = !context_.roots.empty() && std::ranges::none_of(commands, [](const Strings& words) {
       return contains(words, "-show-src");
@@ -249,9 +278,8 @@ class Planner {
   void set_arguments(const Strings& words, pb::Step& step) const {
     step.mutable_arguments()->Add(words.begin(), words.end());
     for (const std::string& word : words) {
-      // Temporary files are numbered anew when an architecture is added. These names reach no output.
-      const bool is_file = contains(step.outputs(), word) || contains(step.inputs(), word);
-      step.add_key_parts(is_file && step.tool() == "ptxas" ? "FILE" : word);
+      // Temporary files are numbered anew when an architecture is added.
+      step.add_key_parts(step.tool() == "ptxas" && is_within(word, kScratch) ? "FILE" : word);
     }
     KeyBuilder history;
     history.add("source", shared_path(invocation_.source));
@@ -273,11 +301,7 @@ class Planner {
   static void add_cutoff(pb::Step& step) {
     Strings words(step.arguments().begin(), step.arguments().end());
     const std::string ptx = step.outputs(0);
-    const auto changes_the_pipeline = [](const std::string& word) {
-      return word == "-lto" || has_text(word, "optix");
-    };
-    if (value_of(words, "-o") == nullptr || std::any_of(words.begin() + 1, words.end(), changes_the_pipeline))
-      return;
+    if (value_of(words, "-o") == nullptr || !std::ranges::all_of(words, is_proven_for_cutoff)) return;
     pb::Cutoff cutoff;
     const std::string* planned_ir = value_of(words, "-olto");
     const std::string ir = planned_ir != nullptr ? *planned_ir

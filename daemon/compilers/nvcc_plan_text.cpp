@@ -30,7 +30,7 @@ std::optional<Strings> split_command(std::string_view line, const Strings& assig
 }
 
 // Goes by the first word that is nothing but the path of a temporary file.
-std::optional<Refusal> move_temporaries(PlanText& plan) {
+void move_temporaries(PlanText& plan) {
   std::string name;
   for (const Strings& command : plan.commands) {
     for (const std::string& word : command) {
@@ -41,7 +41,7 @@ std::optional<Refusal> move_temporaries(PlanText& plan) {
       name = base_name(word).substr(0, kTemporary.size() + kProcessIdLength);
     }
   }
-  if (name.empty()) return Refusal{Reason::UnknownOption, "a plan of one step"};
+  if (name.empty()) return;
   const std::string fixed = std::string(kTemporary) + std::string(kProcessIdLength, '0');
   for (Strings& command : plan.commands) {
     for (std::string& word : command) {
@@ -49,7 +49,6 @@ std::optional<Refusal> move_temporaries(PlanText& plan) {
                          name, fixed);
     }
   }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -80,7 +79,8 @@ Result<PlanText> read_plan_text(std::string_view dry_run) {
       plan.commands.push_back(std::move(*words));
     }
   }
-  if (auto refusal = move_temporaries(plan)) return *refusal;
+  if (plan.commands.empty()) return Refusal{Reason::NoOutput, "an empty plan"};
+  move_temporaries(plan);
   return plan;
 }
 

@@ -18,7 +18,7 @@ struct PlanText {
   std::vector<Strings> commands;
   std::optional<std::string> depfile;
   size_t commands_before_depfile = 0;
-  std::string temporary_directory;
+  std::string temporary_directory = "/tmp";
 };
 
 // Refuses whatever only a shell could run.

@@ -67,8 +67,6 @@ class Review {
 
   std::optional<Refusal> add(const pb::Access& access) {
     const std::string& path = access.path();
-    // The key holds this program's answer.
-    if (!by_any(access, [](const pb::Program& by) { return by.name() != "__nvcc_device_query"; })) return {};
     const bool is_change = access.written() || access.appended() || access.removed();
     if (is_within(path, kScratch)) {
       const bool is_unplanned = !step_.tool().empty() && access.read() && !contains(step_.inputs(), path);

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from contenders import Ccache, Contender, Kiln, Sccache
+from edits import bench_edits
 from timing import Compile, duration, interleaved, print_comparison, time_build, time_compile
 
 BINARIES = Path(__file__).resolve().parents[2] / "build/release/bin"
@@ -79,6 +80,26 @@ def bench_hit(contenders: list[Contender], root: Path, rounds: int) -> None:
         print_comparison(title, measure_hits(caches, [job], rounds))
 
 
+def bench_checkout(program: str, root: Path, rounds: int) -> None:
+    caches: list[Contender] = []
+    jobs = {}
+    for name in ("first checkout", "kiln"):
+        cache = Kiln(program, root / "cache")
+        cache.name = name
+        cache.environment["KILN_BASE_DIR"] = str(root / name.replace(" ", "-"))
+        caches.append(cache)
+        jobs[name] = many_headers(Path(cache.environment["KILN_BASE_DIR"]), "nvcc")
+    samples: dict[str, list[float]] = {cache.name: [] for cache in caches}
+    try:
+        time_compile(caches[0], jobs[caches[0].name])
+        for contender in interleaved(caches, rounds * HITS_IN_A_ROW):
+            samples[contender.name].append(time_compile(contender, jobs[contender.name]))
+        print(f"{caches[0].hits()} of {2 * rounds * HITS_IN_A_ROW} compiles were hits")
+        print_comparison("Hit in a second checkout", samples)
+    finally:
+        caches[0].stop()
+
+
 def bench_scale(program: str, root: Path, rounds: int) -> None:
     job = many_headers(root / "source", "nvcc")
     caches = {count: Kiln(program, root / f"cache-{count}") for count in (10_000, 100_000)}
@@ -114,13 +135,15 @@ def main() -> None:
     build.add_argument("directory", type=Path)
     build.add_argument("--only", default="", metavar="REGEX", help="just the sources that match")
     modes.add_parser("hit", help="hits on a generated source with many headers")
+    modes.add_parser("edits", help="one heavy file: cold, after a host edit, and with another architecture")
+    modes.add_parser("checkout", help="kiln's hits in a second checkout")
     modes.add_parser("scale", help="kiln with 10,000 and 100,000 entries")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(prefix="kiln-bench-") as scratch:
         root = Path(scratch)
-        if options.mode == "scale":
-            bench_scale(options.kiln, root, options.rounds)
+        if alone := {"scale": bench_scale, "checkout": bench_checkout}.get(options.mode):
+            alone(options.kiln, root, options.rounds)
             return
         kinds = ((Ccache, options.ccache), (Sccache, options.sccache), (Kiln, options.kiln))
         contenders = [Contender(None, root / "bare"), *(kind(path, root / kind.name) for kind, path in kinds if path)]
@@ -128,6 +151,8 @@ def main() -> None:
         try:
             if options.mode == "build":
                 bench_build(contenders, compiles_of(options.directory, options.only), options.rounds)
+            elif options.mode == "edits":
+                bench_edits(contenders, root / "source", options.rounds)
             else:
                 bench_hit(contenders, root / "source", options.rounds)
         finally:

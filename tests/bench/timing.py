@@ -37,6 +37,12 @@ def time_build(contender: Contender, jobs: Sequence[Compile]) -> float:
     return time.perf_counter() - start
 
 
+def busy_seconds() -> float:
+    """CPU time of the whole machine, so that work done in a cache's daemon counts."""
+    user, nice, system, _idle, _waiting, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
 def interleaved(contenders: Sequence[Contender], rounds: int) -> Iterator[Contender]:
     """Each contender once a round, in reverse every other round, so that drift favours none."""
     for number in range(rounds):

@@ -140,7 +140,7 @@ class Box:
 
     def cached(self, line):
         """A command that succeeds, is stored, and then hits."""
-        self.check(line, r"miss: [^;]*; (whole: a plan of one step; )?stored")
+        self.check(line, r"miss: [^;]*; stored")
         self.repeat()
 
     def changed(self, expected="miss"):

@@ -59,7 +59,7 @@ MUTATIONS = [
     ("math", "x / 3.0 + sinf(x) * x"),
 ]
 FLAGS = ["-ftz=true", "-prec-div=false", "-prec-sqrt=false", "-fmad=false", "--use_fast_math", "-maxrregcount=24"]
-FLAGS += ["--restrict", "--extra-device-vectorization", "-Xcicc -O1", "-lineinfo", "-G", "-rdc=true"]
+FLAGS += ["--restrict", "--extra-device-vectorization", "-lineinfo", "-G -dopt=on", "-rdc=true", "-rdc=true -dlto"]
 
 
 def compare(box, line, **changes):
@@ -76,7 +76,7 @@ def host_edit_is_cut_off(box, line, **changes):
 
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
-@pytest.mark.parametrize("mode", ["", "-lineinfo", "-G", "-rdc=true"])
+@pytest.mark.parametrize("mode", ["", "-lineinfo -rdc=true"])
 def test_mutations(box, nvcc, mode):
     line = f"{nvcc} -std=c++20 -arch=sm_90 --no-compress {mode} -fatbin a.cu"
     assert compare(box, line)
@@ -90,7 +90,16 @@ def test_mutations(box, nvcc, mode):
 @pytest.mark.parametrize("nvcc", TOOLKITS)
 def test_flags(box, nvcc):
     box.view = lambda path: masked(path.read_bytes())
-    for flag in ["", *FLAGS, "-rdc=true -dlto"]:
+    for flag in ["", *FLAGS]:
         line = f"{nvcc} -arch=sm_90 --no-compress {flag} -c a.cu"
         assert compare(box, line)
         host_edit_is_cut_off(box, line)
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.parametrize("flag", ["-G", "-Xcicc -O1"])
+def test_unproven_options_run_the_full_cicc(box, nvcc, flag):
+    for changes in ({}, {"host": "1"}, {"pragma": "#pragma unroll 2"}):
+        assert compare(box, f"{nvcc} -arch=sm_90 --no-compress {flag} -fatbin a.cu", **changes)
+    runs = box.runs()
+    assert (runs["cicc"], runs["cicc_fingerprint"]) == (3, 0)
