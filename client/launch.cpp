@@ -144,6 +144,8 @@ void launch(const CommandLine& compiler, const Environment& environment, const s
   try {
     const Settings settings = load_settings(environment, directory);
     if (!settings.disable) Launch(compiler, environment, directory, settings).serve();
+  } catch (const CannotStart&) {
+    // Said below, unless it is a script without #!, which runs there.
   } catch (const std::exception& error) {
     Outage(environment, error.what()).announce(std::string("compiling without the cache: ") + error.what());
   }

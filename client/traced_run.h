@@ -3,6 +3,7 @@
 #include <atomic>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include "client/output_capture.h"
 #include "client/trace/access_log.h"
@@ -25,6 +26,10 @@ struct TracedRun {
   bool may_have_failed_by_tracing() const;
 };
 
+struct CannotStart : std::system_error {
+  using system_error::system_error;
+};
+
 struct Surroundings {
   std::string directory;
   const Strings& environment;
@@ -33,7 +38,7 @@ struct Surroundings {
 };
 
 // Runs a program with our umask and limits, and records its file accesses in `log`. Returns nothing,
-// with nothing run, if the system does not allow tracing. Throws if the program cannot start.
+// with nothing run, if the system does not allow tracing. Throws CannotStart if the program cannot.
 std::optional<TracedRun> run_traced(const CommandLine& command, const Surroundings& surroundings,
                                     AccessLog& log);
 

@@ -53,7 +53,7 @@ class FilteredChild {
 
   TracedRun result() {
     thread_.join();
-    if (error_ != 0) throw std::system_error(error_, std::generic_category(), "cannot run " + program_);
+    if (error_ != 0) throw CannotStart(error_, std::generic_category(), "cannot run " + program_);
     return {.exit_status = WIFEXITED(status_) ? WEXITSTATUS(status_) : 0,
             .signal = WIFSIGNALED(status_) ? WTERMSIG(status_) : 0,
             .peak_bytes = static_cast<uint64_t>(usage_.ru_maxrss) * 1024};

@@ -2,6 +2,7 @@ add_library(kiln_daemon STATIC
   compilers/gnu.cpp
   compilers/gnu_options.cpp
   compilers/nvcc.cpp
+  compilers/nvcc_cutoff.cpp
   compilers/nvcc_options.cpp
   compilers/nvcc_plan.cpp
   compilers/nvcc_plan_text.cpp
@@ -16,6 +17,7 @@ add_library(kiln_daemon STATIC
   inputs/input_recorder.cpp
   inputs/loader_cache.cpp
   inputs/machine_linux.cpp
+  inputs/nvcc_wrapper.cpp
   inputs/path_facts.cpp
   inputs/source_scan.cpp
   inputs/surroundings.cpp

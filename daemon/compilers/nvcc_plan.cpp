@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan_text.h"
 #include "daemon/compilers/parse.h"
 #include "daemon/model/key.h"
@@ -10,8 +11,6 @@
 namespace kiln {
 namespace {
 
-// Where tests/system/test_cutoff.py has shown that equal IR means an equal object.
-constexpr std::array kCutoffReleases = {"12.0", "13.0", "13.2"};
 // From here on the front ends take --frandom-seed.
 constexpr int kFirstMajorWithSeed = 13;
 
@@ -35,42 +34,6 @@ constexpr OutputOption kOutputOptions[] = {
     {"fatbinary", "--embedded-fatbin="},
     {"host", "-o"},
 };
-
-std::string* value_of(Strings& words, std::string_view option) {
-  const auto found = std::ranges::find(words, option);
-  return found == words.end() || found + 1 == words.end() ? nullptr : &found[1];
-}
-
-std::string after_prefix(const Strings& words, std::string_view prefix) {
-  const auto found =
-      std::ranges::find_if(words, [&](const std::string& word) { return word.starts_with(prefix); });
-  return found == words.end() ? "" : found->substr(prefix.size());
-}
-
-// The mutation test covers these. With others cicc may not write the same PTX when it is also asked
-// for the IR: with -G it does not. Options with two dashes are mostly the front end's.
-bool is_proven_for_cutoff(const std::string& word) {
-  constexpr std::array kBackEnd = {"-arch",
-                                   "-m64",
-                                   "-o",
-                                   "-olto",
-                                   "-tused",
-                                   "-w",
-                                   "-fmad",
-                                   "-ftz",
-                                   "-prec_div",
-                                   "-prec_sqrt",
-                                   "-fast-math",
-                                   "-maxreg",
-                                   "-kernel-params-are-restrict",
-                                   "-extra-device-vectorization",
-                                   "-generate-line-info"};
-  constexpr std::array kNotFrontEnd = {"--Ofast-compile", "--emit-optix-ir", "--debug_mode", "--partial-link",
-                                       "--keep-device-functions"};
-  const std::string name = word.substr(0, word.find('='));
-  return name.starts_with("--") ? !contains(kNotFrontEnd, name)
-                                : !name.starts_with('-') || contains(kBackEnd, name);
-}
 
 std::string tool_of(const Strings& words) {
   const std::string_view name = base_name(words[0]);
@@ -101,6 +64,12 @@ class Planner {
     for (const std::string& option : invocation_.implicit_arguments) {
       if (option.starts_with("-M") || option.starts_with("-Wp,-M")) return unknown(option);
     }
+    // These change the names in a depfile.
+    for (const std::string& option : invocation_.arguments) {
+      const std::string name = option.substr(0, option.find('='));
+      if (name.ends_with("-drive-prefix") || contains(std::array{"-idp", "-ddp", "-dp"}, name))
+        return unknown(option);
+    }
     survey(text.commands);
     for (size_t index = 0; index < text.commands.size(); ++index) {
       if (text.depfile && index == text.commands_before_depfile) add_depfile(*text.depfile);
@@ -127,11 +96,7 @@ class Planner {
     major_ = std::atoi(after_prefix(commands[0], "-D__CUDACC_VER_MAJOR__=").c_str());
     const std::string release =
         std::to_string(major_) + '.' + after_prefix(commands[0], "-D__CUDACC_VER_MINOR__=");
-    const auto is_for_cicc = [](const std::string& word) {
-      return word.starts_with("-Xcicc") || word.starts_with("--cicc-");
-    };
-    cuts_off_ = context_.early_cutoff && std::ranges::none_of(invocation_.arguments, is_for_cicc) &&
-                contains(kCutoffReleases, release);
+    cuts_off_ = context_.early_cutoff && can_cut_off(release, invocation_);
     // With this, cicc reads the sources by the names in the line markers.
     hides_roots_ = !context_.roots.empty() && std::ranges::none_of(commands, [](const Strings& words) {
       return contains(words, "-show-src");
@@ -298,47 +263,6 @@ class Planner {
     }
   }
 
-  static void add_cutoff(pb::Step& step) {
-    Strings words(step.arguments().begin(), step.arguments().end());
-    const std::string ptx = step.outputs(0);
-    if (value_of(words, "-o") == nullptr || !std::ranges::all_of(words, is_proven_for_cutoff)) return;
-    pb::Cutoff cutoff;
-    const std::string* planned_ir = value_of(words, "-olto");
-    const std::string ir = planned_ir != nullptr ? *planned_ir
-                                                 : step.inputs(step.inputs_size() - 1) + '.' +
-                                                       std::string(base_name(ptx)) + ".ir";
-    if (planned_ir == nullptr) {
-      cutoff.add_extra_arguments("-olto");
-      cutoff.add_extra_arguments(ir);
-    } else {
-      const auto option = std::ranges::find(words, "-olto");
-      words.erase(option, option + 2);
-    }
-
-    pb::Step& from_ir = *cutoff.mutable_from_ir();
-    from_ir.set_tool("cicc");
-    from_ir.set_directory(step.directory());
-    from_ir.set_history_key(step.history_key());
-    from_ir.add_inputs(ir);
-    from_ir.add_outputs(ptx);
-    from_ir.add_key_parts("from IR");
-    for (const std::string& word : words)
-      from_ir.add_key_parts(has_text(word, "tmpxft_") || word == ptx ? "FILE" : word);
-
-    pb::Step& fingerprint = *cutoff.mutable_fingerprint() = step;
-    fingerprint.set_tool(std::string(kFingerprintTool));
-    fingerprint.clear_history_key();
-    fingerprint.clear_outputs();
-    fingerprint.add_outputs(ir);
-    for (const std::string& output : step.outputs()) {
-      if (output != ptx && output != ir) fingerprint.add_outputs(output);
-    }
-    *value_of(words, "-o") = ir;
-    words.emplace_back("-lto");
-    fingerprint.mutable_arguments()->Assign(words.begin(), words.end());
-    *step.mutable_cutoff() = std::move(cutoff);
-  }
-
   const Invocation& invocation_;
   const PlanContext& context_;
   pb::Plan plan_;
@@ -358,14 +282,6 @@ Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocatio
   Result<PlanText> text = read_plan_text(dry_run);
   if (!text) return text.refusal();
   return Planner(invocation, context).plan(std::move(*text));
-}
-
-bool is_front_end_text(std::string_view text) {
-  return std::ranges::all_of(split(text, '\n'), [](std::string_view line) {
-    // As in `a.cu(3): warning #177-D: ...`, perhaps in colour. What belongs to one is indented.
-    const bool is_numbered = has_text(line, " #") && has_text(line, "-D");
-    return line.empty() || line.starts_with(' ') || is_numbered || has_text(line, "-diag-suppress");
-  });
 }
 
 }  // namespace kiln

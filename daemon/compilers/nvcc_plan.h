@@ -10,8 +10,6 @@
 
 namespace kiln {
 
-inline constexpr std::string_view kFingerprintTool = "cicc_fingerprint";
-
 struct PlanContext {
   std::string directory;
   Roots roots;
@@ -22,8 +20,5 @@ struct PlanContext {
 // Turns the output of `nvcc --dryrun` into steps. Refuses a plan with anything that it does not know.
 Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation,
                            const PlanContext& context);
-
-// Whether cicc's text is all the front end's, which a fingerprint run prints again.
-bool is_front_end_text(std::string_view text);
 
 }  // namespace kiln

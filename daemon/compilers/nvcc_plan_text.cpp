@@ -53,6 +53,17 @@ void move_temporaries(PlanText& plan) {
 
 }  // namespace
 
+std::string* value_of(Strings& words, std::string_view option) {
+  const auto found = std::ranges::find(words, option);
+  return found == words.end() || found + 1 == words.end() ? nullptr : &found[1];
+}
+
+std::string after_prefix(const Strings& words, std::string_view prefix) {
+  const auto found =
+      std::ranges::find_if(words, [&](const std::string& word) { return word.starts_with(prefix); });
+  return found == words.end() ? "" : found->substr(prefix.size());
+}
+
 Result<PlanText> read_plan_text(std::string_view dry_run) {
   PlanText plan;
   if (dry_run.ends_with('\n')) dry_run.remove_suffix(1);

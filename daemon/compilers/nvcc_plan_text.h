@@ -21,6 +21,11 @@ struct PlanText {
   std::string temporary_directory = "/tmp";
 };
 
+// The word after `option`, or null.
+std::string* value_of(Strings& words, std::string_view option);
+// The rest of the first word that starts with `prefix`, or nothing.
+std::string after_prefix(const Strings& words, std::string_view prefix);
+
 // Refuses whatever only a shell could run.
 Result<PlanText> read_plan_text(std::string_view dry_run);
 

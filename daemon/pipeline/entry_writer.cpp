@@ -1,6 +1,6 @@
 #include "daemon/pipeline/entry_writer.h"
 
-#include "daemon/compilers/nvcc_plan.h"
+#include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/pipeline/command_key.h"
 
 namespace kiln {
@@ -63,6 +63,7 @@ Result<pb::Entry> EntryWriter::write(const pb::Report& report, const Invocation&
     pb::OutputFile& file = *outputs.add_files();
     file.set_step_output(planned.size());
     planned.push_back(path_for_daemon(command, output));
+    if (!stamp_of(planned.back())) return Refusal{Reason::MissingOutput, output};
     is_tied |= add_file(command, {planned.back(), step.tool() != "host"}, true, file);
   }
   for (const Footprint::Output& output : footprint.outputs) {

@@ -3,10 +3,12 @@
 #include <google/protobuf/arena.h>
 
 #include "daemon/compilers/nvcc.h"
+#include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan.h"
 #include "daemon/compilers/parse.h"
 #include "daemon/compilers/response_files.h"
 #include "daemon/inputs/machine.h"
+#include "daemon/inputs/nvcc_wrapper.h"
 #include "daemon/pipeline/command_key.h"
 
 namespace kiln {
@@ -42,6 +44,13 @@ void ask_for_dry_run(const pb::Command& command, pb::Probe& probe) {
   }
 }
 
+bool comes_from_nvcc_itself(const pb::Plan& plan, const pb::Command& command) {
+  const std::string home =
+      join_path(command.directory(), Environment(plan.assignments()).value_or("_HERE_", ""));
+  const std::optional<std::string> nvcc = unwrapped_nvcc(command.compiler());
+  return nvcc && stamp_of(*nvcc) == stamp_of(join_path(home, base_name(*nvcc)));
+}
+
 Digest history_key(const pb::Command& command, const Invocation& invocation) {
   return digest_of("history of " +
                    Roots(command.roots()).hide(absolute_path(command.directory(), invocation.source)));
@@ -71,7 +80,9 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
   if (reply.has_hit()) return reply;
   pb::Miss& miss = *reply.mutable_miss();
   *miss.mutable_demand() = costs_.demand(history_key(command, *invocation), base_name(command.compiler()));
-  if (invocation->kind == Invocation::Kind::Nvcc) ask_for_dry_run(command, *miss.mutable_dry_run());
+  if (invocation->kind == Invocation::Kind::Nvcc && unwrapped_nvcc(command.compiler())) {
+    ask_for_dry_run(command, *miss.mutable_dry_run());
+  }
   if (invocation->kind == Invocation::Kind::Gnu) {
     for (const std::string& option : Roots(command.roots()).compiler_options())
       miss.add_extra_arguments(option);
@@ -149,6 +160,8 @@ pb::Reply Pipeline::plan(const pb::PlanRequest& request) {
                   : plan_nvcc(request.dry_run(), *invocation,
                               {command.directory(), Roots(command.roots()),
                                invocation->targets_this_cpu ? cpu_identity() : "", request.early_cutoff()});
+  if (plan && !comes_from_nvcc_itself(*plan, command))
+    plan = Refusal{Reason::UnsupportedCompiler, "a wrapper"};
   pb::Reply reply;
   if (plan) {
     costs_.estimate(*plan);

@@ -103,6 +103,16 @@ def test_unrecognised_plan_is_cached_whole(box, options):
     box.repeat()
 
 
+@pytest.mark.parametrize(("before", "is_split"), [("", True), ("export CPATH=hidden", False)])
+def test_nvcc_wrapper_is_split_only_if_it_does_nothing_else(box, before, is_split):
+    real = re.search(r"_HERE_=(.*)", box.run("nvcc", "--dryrun", "-c", "a.cu").stderr.decode())[1]
+    box.script("bin/nvcc", f'{before}\nexec {real}/nvcc "$@"')
+    box.put("hidden/value.h", "")
+    box.put("a.cu", "#define VALUE __has_include(<value.h>)\n#if VALUE\n__global__ void found() {}\n#endif\n")
+    box.cached("bin/nvcc -c a.cu")
+    assert (box.runs()["cicc"], box.stats()["cache"]["keys"] > 1) == (1, is_split)
+
+
 def test_wrapper_that_closes_descriptors(box):
     box.put("a.cu", KERNEL)
     box.put("host/g++", f'#!/bin/bash\nexec {shutil.which("g++")} "$@" 200>&-\n').chmod(0o755)

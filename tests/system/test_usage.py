@@ -111,3 +111,12 @@ def test_cmake_launcher(box, generator):
     assert build() == (0, 0)
     box.put("value.h", "#define VALUE 2\n")
     assert build() == (0, 1)  # So the restored depfile named the header.
+
+
+def test_command_line_of_a_pytorch_extension(box):
+    box.put("a.cu", KERNEL)
+    box.cached(
+        "nvcc --generate-dependencies-with-compile --dependency-output a.o.d -DVALUE=1 -isystem /usr/include/none "
+        "--expt-relaxed-constexpr --compiler-options \"'-fPIC'\" '-DPYBIND11_STDLIB=\"_libstdcpp\"' -std=c++17 "
+        "-gencode=arch=compute_80,code=compute_80 -gencode=arch=compute_80,code=sm_80 -c -c a.cu -o a.o"
+    )

@@ -1,0 +1,96 @@
+#include "daemon/compilers/nvcc_cutoff.h"
+
+#include <array>
+
+#include "daemon/compilers/nvcc_plan_text.h"
+
+namespace kiln {
+namespace {
+
+// Where tests/system/test_cutoff.py has shown that equal IR means an equal object.
+constexpr std::array kCutoffReleases = {"12.0", "13.0", "13.2"};
+
+// The mutation test covers these. With others cicc may not write the same PTX when it is also asked
+// for the IR: with -G it does not. Options with two dashes are mostly the front end's.
+bool is_proven_for_cutoff(const std::string& word) {
+  constexpr std::array kBackEnd = {"-arch",
+                                   "-m64",
+                                   "-o",
+                                   "-olto",
+                                   "-tused",
+                                   "-w",
+                                   "-fmad",
+                                   "-ftz",
+                                   "-prec_div",
+                                   "-prec_sqrt",
+                                   "-fast-math",
+                                   "-maxreg",
+                                   "-kernel-params-are-restrict",
+                                   "-extra-device-vectorization",
+                                   "-generate-line-info"};
+  constexpr std::array kNotFrontEnd = {"--Ofast-compile", "--emit-optix-ir", "--debug_mode", "--partial-link",
+                                       "--keep-device-functions"};
+  const std::string name = word.substr(0, word.find('='));
+  return name.starts_with("--") ? !contains(kNotFrontEnd, name)
+                                : !name.starts_with('-') || contains(kBackEnd, name);
+}
+
+}  // namespace
+
+bool can_cut_off(std::string_view release, const Invocation& invocation) {
+  return contains(kCutoffReleases, release) &&
+         std::ranges::none_of(invocation.arguments, [](const std::string& word) {
+           return word.starts_with("-Xcicc") || word.starts_with("--cicc-");
+         });
+}
+
+void add_cutoff(pb::Step& step) {
+  Strings words(step.arguments().begin(), step.arguments().end());
+  const std::string ptx = step.outputs(0);
+  if (value_of(words, "-o") == nullptr || !std::ranges::all_of(words, is_proven_for_cutoff)) return;
+  pb::Cutoff cutoff;
+  const std::string* planned_ir = value_of(words, "-olto");
+  const std::string ir =
+      planned_ir != nullptr ? *planned_ir
+                            : step.inputs(step.inputs_size() - 1) + '.' + std::string(base_name(ptx)) + ".ir";
+  if (planned_ir == nullptr) {
+    cutoff.add_extra_arguments("-olto");
+    cutoff.add_extra_arguments(ir);
+  } else {
+    const auto option = std::ranges::find(words, "-olto");
+    words.erase(option, option + 2);
+  }
+
+  pb::Step& from_ir = *cutoff.mutable_from_ir();
+  from_ir.set_tool("cicc");
+  from_ir.set_directory(step.directory());
+  from_ir.set_history_key(step.history_key());
+  from_ir.add_inputs(ir);
+  from_ir.add_outputs(ptx);
+  from_ir.add_key_parts("from IR");
+  for (const std::string& word : words)
+    from_ir.add_key_parts(has_text(word, "tmpxft_") || word == ptx ? "FILE" : word);
+
+  pb::Step& fingerprint = *cutoff.mutable_fingerprint() = step;
+  fingerprint.set_tool(std::string(kFingerprintTool));
+  fingerprint.clear_history_key();
+  fingerprint.clear_outputs();
+  fingerprint.add_outputs(ir);
+  for (const std::string& output : step.outputs()) {
+    if (output != ptx && output != ir) fingerprint.add_outputs(output);
+  }
+  *value_of(words, "-o") = ir;
+  words.emplace_back("-lto");
+  fingerprint.mutable_arguments()->Assign(words.begin(), words.end());
+  *step.mutable_cutoff() = std::move(cutoff);
+}
+
+bool is_front_end_text(std::string_view text) {
+  return std::ranges::all_of(split(text, '\n'), [](std::string_view line) {
+    // As in `a.cu(3): warning #177-D: ...`, perhaps in colour. What belongs to one is indented.
+    const bool is_numbered = has_text(line, " #") && has_text(line, "-D");
+    return line.empty() || line.starts_with(' ') || is_numbered || has_text(line, "-diag-suppress");
+  });
+}
+
+}  // namespace kiln

@@ -1,0 +1,31 @@
+#include "daemon/inputs/nvcc_wrapper.h"
+
+#include "common/files.h"
+#include "daemon/compilers/words.h"
+
+namespace kiln {
+namespace {
+
+// The real one has several megabytes, and a compiled wrapper far less.
+constexpr uint64_t kMaxWrapperSize = 1 << 20;
+
+bool is_large(const std::string& path) { return stamp_of(path).value_or(Stamp{}).size > kMaxWrapperSize; }
+
+}  // namespace
+
+std::optional<std::string> unwrapped_nvcc(const std::string& compiler) {
+  if (is_large(compiler)) return compiler;
+  if (!stamp_of(compiler).value_or(Stamp{}).is_regular()) return std::nullopt;
+  const std::string script = read_file(compiler, kMaxWrapperSize);
+  std::vector<std::string_view> lines = split(script, '\n');
+  std::erase_if(lines, [](std::string_view line) { return line.empty() || line.starts_with('#'); });
+  constexpr std::string_view kAllArguments = " \"$@\"";
+  if (lines.size() != 1 || !lines[0].ends_with(kAllArguments)) return std::nullopt;
+  const std::optional<Strings> words =
+      split_shell_words(lines[0].substr(0, lines[0].size() - kAllArguments.size()));
+  const bool only_runs =
+      words && words->size() == 2 && words->front() == "exec" && words->back().starts_with('/');
+  return only_runs && is_large(words->back()) ? std::optional(words->back()) : std::nullopt;
+}
+
+}  // namespace kiln
