@@ -43,11 +43,10 @@ void move_temporaries(PlanText& plan) {
   }
   if (name.empty()) return;
   const std::string fixed = std::string(kTemporary) + std::string(kProcessIdLength, '0');
+  const std::string old_path = plan.temporary_directory + '/' + name;
+  const std::string new_path = join_path(kScratch, fixed);
   for (Strings& command : plan.commands) {
-    for (std::string& word : command) {
-      word = replace_all(replace_all(word, plan.temporary_directory + '/' + name, join_path(kScratch, fixed)),
-                         name, fixed);
-    }
+    for (std::string& word : command) word = replace_all(replace_all(word, old_path, new_path), name, fixed);
   }
 }
 
