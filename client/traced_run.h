@@ -21,6 +21,8 @@ struct TracedRun {
 
   bool failed() const { return exit_status != 0 || signal != 0; }
   bool printed(std::string_view part) const;
+  // Whether CUDA's front end found errors.
+  bool blames_source() const { return printed("detected in the compilation of"); }
   // A signal can interrupt a call that waits for the tracer, which programs do not expect of stat().
   // Shells then report a command as missing.
   bool may_have_failed_by_tracing() const;

@@ -12,4 +12,4 @@ cmake --build --preset release
 
 export PATH=$PATH:/usr/local/cuda/bin
 build/release/bin/unit_tests --gtest_brief=1
-build/venv/bin/pytest --numprocesses=auto "$@"
+build/venv/bin/pytest --numprocesses=auto --dist=worksteal "$@"

@@ -21,6 +21,15 @@ pb::Command command_for_steps(pb::Command command, const pb::Plan& plan, const S
   return command;
 }
 
+// nvcc has words of its own for a signal. And a step may fail only for the way that kiln runs it.
+bool needs_nvcc_itself(const pb::Step& step, const TracedRun& run) {
+  if (!run.failed()) return false;
+  // A wrapper may close the scratch directory's descriptor. ptxas names its input in ordinary errors too.
+  const bool lost_scratch = run.printed(kScratch) && (step.tool() != "ptxas" || run.printed("open"));
+  const bool lost_directory = !step.directory().empty() && !run.blames_source();
+  return run.signal != 0 || run.may_have_failed_by_tracing() || lost_scratch || lost_directory;
+}
+
 class GraphRun {
  public:
   GraphRun(const pb::Plan& plan, const pb::Command& command, Session& session, AccessLog& log)
@@ -74,11 +83,7 @@ class GraphRun {
   void add(const pb::Step& step, const StepOutcome& outcome, GraphOutcome& total) {
     const TracedRun& run = outcome.run;
     total.run.peak_bytes = std::max(total.run.peak_bytes, run.peak_bytes);
-    // nvcc has words of its own for a signal. And a wrapper may close the scratch directory's descriptor.
-    const bool lost_scratch = run.failed() && step.tool() != "ptxas" && run.printed(kScratch);
-    if (run.signal != 0 || run.may_have_failed_by_tracing() || lost_scratch) {
-      throw std::runtime_error(step.label() + " ended abnormally");
-    }
+    if (needs_nvcc_itself(step, run)) throw std::runtime_error(step.label() + " ended abnormally");
     for (const pb::Text& text : run.text) add_text(text.is_stderr(), text.bytes(), total.run.text);
     total.run.exit_status = run.exit_status;
     total.run.text_overflowed |= run.text_overflowed;

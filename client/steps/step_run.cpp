@@ -45,7 +45,7 @@ StepOutcome StepRunner::produce(const pb::Step& step, const std::atomic<bool>& c
   std::optional<AccessLog> log;
   StepOutcome outcome{execute(step, step.has_cutoff(), log.emplace(), cancelled)};
   // Unless the source is at fault, asking for the IR may be.
-  if (step.has_cutoff() && outcome.run.failed() && !outcome.run.printed("detected in the compilation of")) {
+  if (step.has_cutoff() && outcome.run.failed() && !outcome.run.blames_source()) {
     outcome.run = execute(step, false, log.emplace(), cancelled);
   }
   if (cancelled) return outcome;

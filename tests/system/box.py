@@ -44,6 +44,7 @@ class Box:
         self.work = root / "work"
         self.cache = root / "cache"
         self.kiln = str(BINARIES / "kiln")
+        self.started = []
         for name in ("work", "tmp", "home"):
             (root / name).mkdir()
         self.env = {
@@ -74,7 +75,9 @@ class Box:
 
     def start(self, line, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([self.kiln, *shlex.split(line)], cwd=self.work, env=self.env, **pipes, **options)
+        process = subprocess.Popen([self.kiln, *shlex.split(line)], cwd=self.work, env=self.env, **pipes, **options)
+        self.started.append(process)
+        return process
 
     def launch(self, line, **options):
         return self.run(self.kiln, *shlex.split(line), **options)

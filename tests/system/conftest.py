@@ -4,11 +4,16 @@ import signal
 import pytest
 from box import Box
 
+# A shell starts a background job with SIGINT ignored, and launchers would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture
 def box(tmp_path):
     box = Box(tmp_path)
     yield box
+    for process in box.started:
+        process.terminate()
     for daemon in box.daemons():
         os.kill(daemon, signal.SIGKILL)
 

@@ -1,6 +1,7 @@
 """Hits across checkouts, under KILN_BASE_DIR."""
 
 import os
+import re
 import shlex
 
 import pytest
@@ -117,3 +118,17 @@ def test_other_ways_into_a_root_are_not_taken_for_the_callers(box, first, second
     used.write_text("int value = 2;\n")
     assert second.compile("gcc -c {source}/a.c").startswith("miss")
     assert second.code != first.code
+
+
+def test_toolkit_named_by_a_relative_path(box, first):
+    """cicc runs in another directory under the setting, where such a path leads nowhere."""
+    real = re.search(r"_HERE_=(.*)", box.run("nvcc", "--dryrun", "-c", "a.cu").stderr.decode())[1]
+    (first.build / "cuda").symlink_to(os.path.dirname(real))
+    box.put(first.source / "a.cu", "__global__ void wave(float* out) { *out = sinf(*out); }\n")
+    assert first.compile("cuda/bin/nvcc -c {source}/a.cu").endswith("stored")
+
+
+def test_device_error_names_the_real_path(box, first):
+    box.work, box.env["KILN_BASE_DIR"] = first.build, str(first.source)
+    box.put(first.source / "a.cu", "#ifdef __CUDA_ARCH__\nint x = missing;\n#endif\n")
+    box.check(f"nvcc -c {first.source}/a.cu", "miss: new_command; failed")
