@@ -77,7 +77,8 @@ def test_links_named_as_compilers_do_not_recurse(box, copies):
     for _ in range(2):
         result = box.run("nvcc", "-DVALUE=1", "-c", "a.cu")
         assert (result.returncode, result.stderr) == (0, b"")
-    assert box.outcomes() == ["miss: new_command; stored", "hit"]
+    # To one copy, the next looks like a wrapper.
+    assert box.outcomes() == [f"miss: new_command; {'whole: a wrapper; ' * copies}stored", "hit"]
 
 
 def test_prefix_in_a_makefile(simple):
