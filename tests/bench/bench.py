@@ -135,7 +135,9 @@ def main() -> None:
     build.add_argument("directory", type=Path)
     build.add_argument("--only", default="", metavar="REGEX", help="just the sources that match")
     modes.add_parser("hit", help="hits on a generated source with many headers")
-    modes.add_parser("edits", help="one heavy file: cold, after a host edit, and with another architecture")
+    edits = modes.add_parser("edits", help="one heavy file: cold, after a host edit, and with another architecture")
+    edits.add_argument("source", type=Path, nargs="?", help="a .cu file of your own; only a copy is edited")
+    edits.add_argument("flags", nargs=argparse.REMAINDER, help="its nvcc options, without architectures")
     modes.add_parser("checkout", help="kiln's hits in a second checkout")
     modes.add_parser("scale", help="kiln with 10,000 and 100,000 entries")
     options = parser.parse_args()
@@ -152,7 +154,7 @@ def main() -> None:
             if options.mode == "build":
                 bench_build(contenders, compiles_of(options.directory, options.only), options.rounds)
             elif options.mode == "edits":
-                bench_edits(contenders, root / "source", options.rounds)
+                bench_edits(contenders, root / "source", options.rounds, options.source, options.flags)
             else:
                 bench_hit(contenders, root / "source", options.rounds)
         finally:

@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from contenders import Contender
@@ -11,17 +12,20 @@ from timing import Compile, busy_seconds, interleaved, print_comparison, time_co
 SOURCES = Path(__file__).parent / "sources"
 
 
-def nvcc(directory: Path, source: str, architectures: tuple[int, ...]) -> Compile:
+def nvcc(directory: Path, source: str, architectures: tuple[int, ...], flags: Sequence[str] = ()) -> Compile:
     targets = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in architectures]
-    return Compile(directory, [shutil.which("nvcc") or "nvcc", "-O3", *targets, "-c", source, "-o", "out.o"])
+    program = shutil.which("nvcc") or "nvcc"
+    return Compile(directory, [program, "-O3", *flags, *targets, "-c", source, "-o", "out.o"])
 
 
-def bench_edits(contenders: list[Contender], root: Path, rounds: int) -> None:
+def bench_edits(contenders: list[Contender], root: Path, rounds: int, own: Path | None, flags: list[str]) -> None:
+    """With a source of the caller's `own`, only the cold compile and the host-only edit are timed."""
     root.mkdir()
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    heavy = own or SOURCES / "sorts.cu"
 
-    def write(source: str, addition: str = "") -> None:
-        (root / source).write_text((SOURCES / source).read_text() + addition)
+    def write(source: Path, addition: str = "") -> None:
+        (root / source.name).write_text(source.read_text() + addition)
         time.sleep(2)  # ccache does not trust files that were written a moment ago.
 
     def cpu_time(contender: Contender, job: Compile) -> float:
@@ -31,15 +35,17 @@ def bench_edits(contenders: list[Contender], root: Path, rounds: int) -> None:
 
     for contender in interleaved(contenders, rounds):
         contender.empty()
-        write("sorts.cu")
-        job = nvcc(root, "sorts.cu", (80, 90))
+        write(heavy)
+        job = nvcc(root, heavy.name, (80, 90), [f"-I{heavy.resolve().parent}", *flags])
         before = busy_seconds()
         samples["One cold file on idle cores, wall time"][contender.name].append(time_compile(contender, job))
         samples["One cold file, CPU time"][contender.name].append(busy_seconds() - before)
-        write("sorts.cu", "int host_only() { return 1; }\n")
+        write(heavy, "int host_only() { return 1; }\n")
         samples["Host-only edit, CPU time"][contender.name].append(cpu_time(contender, job))
+        if own:
+            continue
 
-        write("stencils.cu")
+        write(SOURCES / "stencils.cu")
         if contender.prefix:
             time_compile(contender, nvcc(root, "stencils.cu", (80, 90)))
         job = nvcc(root, "stencils.cu", (80, 86, 90))
