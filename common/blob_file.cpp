@@ -9,7 +9,6 @@
 namespace kiln {
 namespace {
 
-constexpr int kLevel = 1;
 using Buffer = std::array<char, 65536>;
 
 size_t checked(size_t result) {
@@ -23,11 +22,11 @@ std::string blob_path(std::string_view blob_directory, const Digest& digest) {
   return std::string(blob_directory) + '/' + digest.hex().insert(2, "/");
 }
 
-Digest compress_blob(const Source& source, uint64_t size, const Sink& sink) {
+Digest compress_blob(const Source& source, uint64_t size, const Sink& sink, int level) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
                                                                                   ZSTD_freeCCtx);
   checked(ZSTD_CCtx_reset(context.get(), ZSTD_reset_session_only));
-  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, kLevel));
+  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level));
   // With the size in the frame, a reader allocates no more than the blob needs.
   checked(ZSTD_CCtx_setPledgedSrcSize(context.get(), size));
   Buffer buffer;

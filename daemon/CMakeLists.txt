@@ -1,3 +1,5 @@
+add_subdirectory(reapi)
+
 add_library(kiln_daemon STATIC
   compilers/gnu.cpp
   compilers/gnu_options.cpp
@@ -39,7 +41,7 @@ add_library(kiln_daemon STATIC
   store/store.cpp)
 target_include_directories(kiln_daemon SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_link_libraries(kiln_daemon
-  PUBLIC kiln_common fmt::fmt
+  PUBLIC kiln_reapi
   PRIVATE RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
 
 add_executable(kilnd main.cpp commands.cpp)

@@ -1,15 +1,30 @@
-set(messages local records)
-foreach(name IN LISTS messages)
-  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h)
-  add_custom_command(
-    OUTPUT ${generated}
-    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}
-            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
-    DEPENDS ${name}.proto
-    VERBATIM)
-  list(APPEND sources ${generated})
-endforeach()
+# Adds the C++ of each NAME.proto in MESSAGES and SERVICES to the target, and gRPC stubs for SERVICES.
+function(add_protos target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "MESSAGES;SERVICES")
+  add_library(${target} STATIC)
+  target_include_directories(${target} SYSTEM PUBLIC ${PROJECT_BINARY_DIR} ${Protobuf_INCLUDE_DIRS})
+  foreach(name IN LISTS arg_MESSAGES arg_SERVICES)
+    set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
+    set(generated ${stem}.pb.cc ${stem}.pb.h)
+    set(options --cpp_out ${PROJECT_BINARY_DIR})
+    if(name IN_LIST arg_SERVICES)
+      list(APPEND generated ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+      list(APPEND options --grpc_out ${PROJECT_BINARY_DIR}
+           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+    endif()
+    add_custom_command(
+      OUTPUT ${generated}
+      COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} ${options} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
+      DEPENDS ${name}.proto
+      VERBATIM)
+    target_sources(${target} PRIVATE ${generated})
+  endforeach()
+endfunction()
 
-add_library(kiln_proto STATIC ${sources})
-target_include_directories(kiln_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
-target_link_libraries(kiln_proto PUBLIC protobuf::libprotobuf-lite)
+# Each program brings the runtime: the launcher a static lite one, and kilnd the one that gRPC uses.
+add_protos(kiln_proto MESSAGES local records)
+
+add_protos(kiln_reapi_proto
+  MESSAGES reapi/semver reapi/status
+  SERVICES reapi/bots reapi/bytestream reapi/operations reapi/remote_execution)
+target_link_libraries(kiln_reapi_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)

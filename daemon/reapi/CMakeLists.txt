@@ -1,0 +1,7 @@
+add_library(kiln_reapi STATIC
+  blob_stream.cpp
+  cas_client.cpp
+  connection.cpp
+  sha256.cpp
+  toolchain_linux.cpp)
+target_link_libraries(kiln_reapi PUBLIC kiln_common kiln_reapi_proto fmt::fmt PRIVATE OpenSSL::Crypto)

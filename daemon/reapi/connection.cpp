@@ -1,0 +1,90 @@
+#include "daemon/reapi/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include "common/files.h"
+#include "common/release.h"
+#include "daemon/reapi/sha256.h"
+
+namespace kiln {
+namespace {
+
+std::string read_pem(const std::string& path) { return path.empty() ? "" : read_file(path, 4 << 20); }
+
+grpc::ChannelArguments channel_arguments() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(16 << 20);
+  // By default a server that is back may go untried for two minutes.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // The first windows would otherwise cost an object several round trips.
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
+  return arguments;
+}
+
+}  // namespace
+
+Connection::Connection(const ServerAddress& address) {
+  const bool uses_tls = address.url.starts_with("grpcs://");
+  if ((!uses_tls && !address.url.starts_with("grpc://")) || has_text(address.url, "@"))
+    throw std::runtime_error("a server's address reads grpc://HOST:PORT or grpcs://HOST:PORT");
+  if (address.certificate_file.empty() != address.key_file.empty())
+    throw std::runtime_error("a client certificate and its key go together");
+  if (!std::ranges::all_of(address.token, [](char letter) { return letter > ' ' && letter < 0x7f; }))
+    throw std::runtime_error("a token holds only printable ASCII, without blanks");
+  std::string_view rest = std::string_view(address.url).substr(address.url.find("//") + 2);
+  while (rest.ends_with('/')) rest.remove_suffix(1);
+  const size_t slash = rest.find('/');
+  if (slash != std::string_view::npos) instance_ = rest.substr(slash + 1);
+  const auto credentials = uses_tls
+                               ? grpc::SslCredentials({read_pem(address.ca_file), read_pem(address.key_file),
+                                                       read_pem(address.certificate_file)})
+                               : grpc::InsecureChannelCredentials();
+  channel_ = grpc::CreateCustomChannel("dns:///" + std::string(rest.substr(0, slash)), credentials,
+                                       channel_arguments());
+  if (!address.token.empty()) authorization_ = "Bearer " + address.token;
+  re::RequestMetadata metadata;
+  metadata.mutable_tool_details()->set_tool_name("kiln");
+  metadata.mutable_tool_details()->set_tool_version(version_text());
+  request_metadata_ = metadata.SerializeAsString();
+}
+
+Connection::Clock::duration Connection::silence() {
+  const std::lock_guard lock(mutex_);
+  return calls_.empty() ? Clock::duration() : Clock::now() - last_sign_of_life_.load();
+}
+
+void Connection::cancel_all_calls() {
+  const std::lock_guard lock(mutex_);
+  for (grpc::ClientContext* call : calls_) call->TryCancel();
+}
+
+Connection::Call::Call(Connection& connection, std::chrono::milliseconds limit) : connection_(connection) {
+  context_.set_deadline(std::chrono::system_clock::now() + limit);
+  context_.AddMetadata("build.bazel.remote.execution.v2.requestmetadata-bin", connection.request_metadata_);
+  if (!connection.authorization_.empty()) context_.AddMetadata("authorization", connection.authorization_);
+  const std::lock_guard lock(connection.mutex_);
+  if (connection.calls_.empty()) connection.note_sign_of_life();
+  connection.calls_.insert(&context_);
+}
+
+Connection::Call::~Call() {
+  const std::lock_guard lock(connection_.mutex_);
+  connection_.calls_.erase(&context_);
+}
+
+void Connection::Call::require(const grpc::Status& status) {
+  const grpc::StatusCode code = status.error_code();
+  if (code != grpc::CANCELLED && code != grpc::DEADLINE_EXCEEDED && code != grpc::UNAVAILABLE)
+    connection_.note_sign_of_life();
+  if (status.ok()) return;
+  std::string text = status.error_message();
+  // Some servers repeat the header that they refuse.
+  if (!connection_.authorization_.empty())
+    text = replace_all(text, connection_.authorization_.substr(7), "...");
+  throw RemoteError(code, text.empty() ? "gRPC status " + std::to_string(code) : text);
+}
+
+}  // namespace kiln

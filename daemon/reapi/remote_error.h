@@ -1,0 +1,16 @@
+#pragma once
+
+#include <grpcpp/support/status_code_enum.h>
+
+#include <stdexcept>
+#include <string>
+
+namespace kiln {
+
+// A server's refusal, or its silence. The text holds no secret.
+struct RemoteError : std::runtime_error {
+  RemoteError(grpc::StatusCode status, const std::string& text) : runtime_error(text), code(status) {}
+  grpc::StatusCode code;
+};
+
+}  // namespace kiln

@@ -1,0 +1,36 @@
+#include "daemon/reapi/toolchain.h"
+
+#include <sys/utsname.h>
+
+#include <array>
+
+#include "common/text.h"
+
+namespace kiln {
+
+bool is_toolchain_file(std::string_view path) {
+  constexpr std::array kPrograms = {"cudafe++", "cicc", "ptxas", "fatbinary", "cc1", "cc1plus", "clang"};
+  constexpr std::array kLibraries = {"libdevice.", "libnvvm.", "libLLVM", "libclang-cpp."};
+  const std::string_view name = base_name(path);
+  const bool is_numbered_clang =
+      name.starts_with("clang-") && name.find_first_not_of("0123456789.", 6) == std::string_view::npos;
+  return contains(kPrograms, name) || is_numbered_clang ||
+         std::ranges::any_of(kLibraries, [&](const char* start) { return name.starts_with(start); });
+}
+
+re::Platform own_platform() {
+  utsname system{};
+  uname(&system);
+  const std::string machine = system.machine;
+  re::Platform platform;
+  const auto add = [&](const char* name, const std::string& value) {
+    re::Platform::Property& property = *platform.add_properties();
+    property.set_name(name);
+    property.set_value(value);
+  };
+  add("ISA", machine == "aarch64" ? "arm-a64" : replace_all(machine, "_", "-"));
+  add("OSFamily", "linux");
+  return platform;
+}
+
+}  // namespace kiln
