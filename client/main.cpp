@@ -10,7 +10,7 @@ namespace kiln {
 namespace {
 
 bool is_for_daemon(const Strings& arguments) {
-  constexpr std::array kCommands = {"stats", "zero", "clear", "config", "start", "stop", "help"};
+  constexpr std::array kCommands = {"stats", "zero", "clear", "config", "start", "stop", "worker", "help"};
   return arguments.empty() || arguments[0].starts_with('-') || contains(kCommands, arguments[0]);
 }
 

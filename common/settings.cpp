@@ -51,23 +51,10 @@ bool parse_count(const Value& value, uint64_t& count) {
   return error == std::errc() && end == text.end() && count <= 1'000'000'000;
 }
 
-bool parse_size(const Value& value, uint64_t& bytes) {
-  const std::string_view text = trimmed(value.text);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
-  if (error != std::errc()) return false;
-  std::string unit = lower_case(trimmed({end, text.end()}));
-  // ccache reads a bare number as gigabytes and sccache as bytes, so a small one is ambiguous.
-  if (unit.empty() && number != 0 && number < 10'000) return false;
-  if (unit.ends_with('b')) unit.pop_back();
-  if (!unit.empty()) {
-    const size_t power = std::string_view("kmgt").find(unit[0]);
-    if (power == std::string_view::npos || (unit.size() > 1 && unit.substr(1) != "i")) return false;
-    number *= std::pow(unit.size() > 1 ? 1024.0 : 1000.0, static_cast<double>(power + 1));
-  }
-  if (!(number == 0 || (number >= 1 && number < 1e18))) return false;
-  bytes = static_cast<uint64_t>(number);
-  return true;
+bool parse_bytes(const Value& value, uint64_t& bytes) {
+  const std::optional<uint64_t> size = parse_size(value.text);
+  bytes = size.value_or(0);
+  return size.has_value();
 }
 
 bool parse_names(const Value& value, Strings& names) {
@@ -117,7 +104,7 @@ constexpr std::array kRows = {
     Row{"dir", "KILN_DIR", "", "the path of a directory", assign<&Settings::dir, parse_path>},
     Row{"max_size", "KILN_MAX_SIZE", "20G",
         "a size with its unit, such as 500M, 20G or 1.5TiB, or 0 for no limit",
-        assign<&Settings::max_size, parse_size>},
+        assign<&Settings::max_size, parse_bytes>},
     Row{"disable", "KILN_DISABLE", "false", kSwitch, assign<&Settings::disable, parse_switch>},
     Row{"recache", "KILN_RECACHE", "false", kSwitch, assign<&Settings::recache, parse_switch>},
     Row{"log", "KILN_LOG", "", "the path of a file", assign<&Settings::log, parse_path>},
@@ -133,7 +120,7 @@ constexpr std::array kRows = {
     Row{"jobs", "KILN_JOBS", "auto", "auto or a whole number",
         assign<&Settings::jobs, parse_or_auto<parse_count>>},
     Row{"max_memory", "KILN_MAX_MEMORY", "auto", "auto or a size with its unit, such as 48G",
-        assign<&Settings::max_memory, parse_or_auto<parse_size>>},
+        assign<&Settings::max_memory, parse_or_auto<parse_bytes>>},
     Row{"split_nvcc", "KILN_SPLIT_NVCC", "true", kSwitch, assign<&Settings::split_nvcc, parse_switch>},
     Row{"early_cutoff", "KILN_EARLY_CUTOFF", "true", kSwitch, assign<&Settings::early_cutoff, parse_switch>},
 };
@@ -242,6 +229,24 @@ class Loader {
 };
 
 }  // namespace
+
+std::optional<uint64_t> parse_size(std::string_view spelled) {
+  const std::string_view text = trimmed(spelled);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  if (error != std::errc()) return std::nullopt;
+  std::string unit = lower_case(trimmed({end, text.end()}));
+  // ccache reads a bare number as gigabytes and sccache as bytes, so a small one is ambiguous.
+  if (unit.empty() && number != 0 && number < 10'000) return std::nullopt;
+  if (unit.ends_with('b')) unit.pop_back();
+  if (!unit.empty()) {
+    const size_t power = std::string_view("kmgt").find(unit[0]);
+    if (power == std::string_view::npos || (unit.size() > 1 && unit.substr(1) != "i")) return std::nullopt;
+    number *= std::pow(unit.size() > 1 ? 1024.0 : 1000.0, static_cast<double>(power + 1));
+  }
+  if (!(number == 0 || (number >= 1 && number < 1e18))) return std::nullopt;
+  return static_cast<uint64_t>(number);
+}
 
 Settings load_settings(const Environment& environment, const std::string& working_directory) {
   return Loader(environment, working_directory).load();

@@ -33,6 +33,9 @@ struct Settings {
   Strings files;  // Where kiln.toml was looked for.
 };
 
+// As in 500M, 20G or 1.5TiB.
+std::optional<uint64_t> parse_size(std::string_view spelled);
+
 // Defaults, then the user's kiln.toml, then the cache directory's, then KILN_* variables.
 // A wrong setting throws, naming the key, where it was set and what is allowed.
 Settings load_settings(const Environment& environment, const std::string& working_directory);

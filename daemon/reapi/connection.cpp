@@ -5,6 +5,7 @@
 
 #include "common/files.h"
 #include "common/release.h"
+#include "common/text.h"
 #include "daemon/reapi/sha256.h"
 
 namespace kiln {
