@@ -1,4 +1,5 @@
 add_subdirectory(reapi)
+add_subdirectory(worker)
 
 add_library(kiln_daemon STATIC
   compilers/gnu.cpp
