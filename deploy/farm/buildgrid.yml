@@ -49,14 +49,13 @@ schedulers:
     bot-session-keepalive-timeout: 10
     session-expiry-timer-interval: 1
     # A worker that reports a result gets its next action in the reply.
-    proactive-fetch-to-capacity: true
     proactive-fetch-full-queue: true
     # With the defaults an action waits up to 2 s for a worker that is idle.
     assigners:
       - !priority-age-assigner
         interval: 0.05
         jitter-factor: 0.0
-        failure-backoff: 1.0
+        failure-backoff: 2.0
     # An action that no worker matches would otherwise stay for ever.
     queue-timeout-configs:
       - !queue-timeout-thread

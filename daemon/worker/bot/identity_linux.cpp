@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "common/files.h"
+#include "common/process.h"
+#include "daemon/reapi/toolchain.h"
+#include "daemon/worker/bot/identity.h"
+
+namespace kiln {
+
+std::string bot_id(const WorkerOptions& options) {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  // Containers share the kernel and often the path, but no two running workers share a directory.
+  const Stamp directory = stamp_of(options.dir).value_or(Stamp());
+  const re::Digest place = sha256_of(fmt::format("{} {} {}", boot, directory.device, directory.inode));
+  return options.name + '-' + place.hash().substr(0, 12);
+}
+
+bots::Worker describe_worker(uint32_t slots, const Strings& toolchain_ids) {
+  // At each call BuildGrid hashes every subset of the properties.
+  constexpr size_t kMaxToolchains = 8;
+  bots::Worker worker;
+  bots::Worker::Config& capacity = *worker.add_configs();
+  capacity.set_key("capacity");
+  capacity.set_value(std::to_string(slots));
+
+  bots::Device& device = *worker.add_devices();
+  device.set_handle("host");
+  const auto add_property = [&](std::string_view key, const std::string& value) {
+    bots::Device::Property& property = *device.add_properties();
+    property.set_key(std::string(key));
+    property.set_value(value);
+  };
+  const re::Platform platform = own_platform();
+  for (const re::Platform::Property& property : platform.properties())
+    add_property(property.name(), property.value());
+  for (size_t index = 0; index < std::min(toolchain_ids.size(), kMaxToolchains); ++index)
+    add_property(kToolchainProperty, toolchain_ids[index]);
+  if (toolchain_ids.size() > kMaxToolchains) {
+    say(fmt::format("offering only {} of {} toolchains, since more would slow the server down",
+                    kMaxToolchains, toolchain_ids.size()));
+  }
+  return worker;
+}
+
+}  // namespace kiln

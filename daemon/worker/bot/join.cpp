@@ -1,0 +1,45 @@
+#include "daemon/worker/bot/join.h"
+
+#include <future>
+
+#include "daemon/worker/bot/session.h"
+#include "daemon/worker/listen/address.h"
+#include "daemon/worker/stop_signals.h"
+
+namespace kiln {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Whoever poses as the server can run commands here and read the token.
+void require_trusted_server(const WorkerOptions& options) {
+  constexpr std::string_view kPlain = "grpc://";
+  if (!options.join.starts_with(kPlain)) return;
+  if (!options.tls_ca.empty() || !options.tls_cert.empty())
+    throw std::runtime_error("--tls-ca and --tls-cert need a URL that starts with grpcs://");
+  const std::string server(split(std::string_view(options.join).substr(kPlain.size()), '/')[0]);
+  if (!options.allow_insecure && !parse_listen_address(server).is_loopback)
+    throw std::runtime_error(server + " may be another machine; use grpcs://, or else --allow-insecure");
+}
+
+}  // namespace
+
+int run_bot(const WorkerOptions& options) {
+  if (options.slots == 0) throw std::runtime_error("--join needs at least one slot");
+  // Later these faults are waited out. Now they are mistakes in the command.
+  Connection{address_to_join(options)};
+  require_trusted_server(options);
+
+  Executor executor(options);
+  Health health(options.health);
+  Session session(options, executor, health);
+  std::future<void> running = std::async(std::launch::async, [&] { session.run(); });
+  for (bool is_draining = false; running.wait_for(0s) != std::future_status::ready;) {
+    if (!wait_for_stop_signal(is_draining ? 20ms : 1s)) continue;
+    std::exchange(is_draining, true) ? session.hand_back() : session.drain();
+  }
+  running.get();
+  return 0;
+}
+
+}  // namespace kiln

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "daemon/reapi/connection.h"
+#include "daemon/worker/options.h"
+#include "proto/reapi/remote_execution.pb.h"
+
+namespace kiln {
+
+// Reads the token's file. Throws if it cannot.
+ServerAddress address_to_join(const WorkerOptions& options);
+
+// A connection to a server that has answered. After any fault the worker makes a new one, and so picks up
+// a renewed token or certificate, or a server that has moved.
+struct Link {
+  explicit Link(const WorkerOptions& options);
+
+  Connection connection;
+  const re::CacheCapabilities capabilities;
+};
+
+}  // namespace kiln
