@@ -18,7 +18,7 @@ add_executable(kiln
   trace/syscall_filter_linux.cpp
   trace/tracee_linux.cpp
   traced_run_linux.cpp)
-target_link_libraries(kiln PRIVATE kiln_common ${PROTOBUF_LITE_ARCHIVE})
+target_link_libraries(kiln PRIVATE kiln_common kiln_proto ${PROTOBUF_LITE_ARCHIVE})
 # It starts once for each compile, and loading shared libraries would double the time of a hit.
 target_link_options(kiln PRIVATE -static -Wl,--gc-sections)
 add_dependencies(kiln kilnd)

@@ -12,6 +12,6 @@ target_link_libraries(unit_tests PRIVATE kiln_daemon GTest::gtest_main)
 target_compile_definitions(unit_tests PRIVATE KILN_PLANS="${CMAKE_CURRENT_SOURCE_DIR}/unit/plans")
 
 add_executable(fill_cache bench/fill_cache.cpp)
-target_link_libraries(fill_cache PRIVATE kiln_common ${PROTOBUF_LITE_ARCHIVE})
+target_link_libraries(fill_cache PRIVATE kiln_common kiln_proto ${PROTOBUF_LITE_ARCHIVE})
 
 add_executable(without_seccomp system/without_seccomp.cpp)
