@@ -7,7 +7,6 @@
 #include <grpcpp/server_builder.h>
 
 #include "common/process.h"
-#include "daemon/worker/listen/address.h"
 
 namespace kiln {
 
@@ -19,7 +18,6 @@ struct Health::Server {
 
 Health::Health(const std::string& address) {
   if (address.empty()) return;
-  const std::string host = parse_listen_address(address).host;
   server_ = std::make_unique<Server>();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
@@ -31,7 +29,7 @@ Health::Health(const std::string& address) {
   if (!server_->grpc) throw std::runtime_error("cannot listen on " + address);
   set_ready(false);
   server_->grpc->GetHealthCheckService()->SetServingStatus("live", true);
-  say("health checks on " + host + ':' + std::to_string(port));
+  say("health checks on " + address.substr(0, address.rfind(':') + 1) + std::to_string(port));
 }
 
 Health::~Health() {

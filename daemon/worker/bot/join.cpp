@@ -11,6 +11,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
+ListenAddress parse_address(const std::string& text, const char* complaint) {
+  try {
+    return parse_listen_address(text);
+  } catch (const std::runtime_error&) {
+    throw std::runtime_error(complaint);
+  }
+}
+
 // Whoever poses as the server can run commands here and read the token.
 void require_trusted_server(const WorkerOptions& options) {
   constexpr std::string_view kPlain = "grpc://";
@@ -18,7 +26,9 @@ void require_trusted_server(const WorkerOptions& options) {
   if (!options.tls_ca.empty() || !options.tls_cert.empty())
     throw std::runtime_error("--tls-ca and --tls-cert need a URL that starts with grpcs://");
   const std::string server(split(std::string_view(options.join).substr(kPlain.size()), '/')[0]);
-  if (!options.allow_insecure && !parse_listen_address(server).is_loopback)
+  const ListenAddress address =
+      parse_address(server, "--join takes a URL with a port, such as grpc://HOST:50051");
+  if (!address.is_loopback && !options.allow_insecure)
     throw std::runtime_error(server + " may be another machine; use grpcs://, or else --allow-insecure");
 }
 
@@ -29,6 +39,7 @@ int run_bot(const WorkerOptions& options) {
   // Later these faults are waited out. Now they are mistakes in the command.
   Connection{address_to_join(options)};
   require_trusted_server(options);
+  if (!options.health.empty()) parse_address(options.health, "--health takes HOST:PORT, such as [::]:8981");
 
   Executor executor(options);
   Health health(options.health);
