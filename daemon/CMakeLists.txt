@@ -46,4 +46,4 @@ target_link_libraries(kiln_daemon
   PRIVATE RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
 
 add_executable(kilnd main.cpp commands.cpp)
-target_link_libraries(kilnd PRIVATE kiln_daemon CLI11::CLI11)
+target_link_libraries(kilnd PRIVATE kiln_daemon kiln_worker CLI11::CLI11)

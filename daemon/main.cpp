@@ -4,6 +4,7 @@
 #include "common/release.h"
 #include "daemon/commands.h"
 #include "daemon/server.h"
+#include "daemon/worker/command_line.h"
 
 namespace kiln {
 namespace {
@@ -36,6 +37,8 @@ int run(int argc, char** argv) {
   app.add_subcommand("config", "Show each setting and where it comes from")->callback(show_settings);
   app.add_subcommand("start", "Start the daemon now; the first compile would")->callback(start_daemon);
   app.add_subcommand("stop", "Stop the daemon, and wait for it to exit")->callback(stop_daemon);
+  int exit_code = 0;
+  add_worker_command(app, exit_code);
   app.add_subcommand("help")->group("")->callback([&] {
     app.clear();
     throw CLI::CallForHelp();
@@ -73,7 +76,7 @@ int run(int argc, char** argv) {
   for (size_t index = 0; index < habits.size(); ++index) {
     if (*flags[index]) std::get<2>(habits[index])();
   }
-  return *daemon ? serve(directory, idle_timeout_s) : 0;
+  return *daemon ? serve(directory, idle_timeout_s) : exit_code;
 }
 
 }  // namespace

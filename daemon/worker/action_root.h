@@ -1,0 +1,26 @@
+#pragma once
+
+#include "daemon/worker/checked_command.h"
+#include "daemon/worker/input_tree.h"
+#include "daemon/worker/sandbox.h"
+
+namespace kiln {
+
+// The directory that an action sees as /.
+struct ActionRoot {
+  SandboxView view;
+  Handle inputs;
+  // A mounted input is an empty file outside the sandbox. These are their contents, by that file's inode.
+  std::unordered_map<uint64_t, std::string> mounted_sources;
+  int64_t bytes = 0;
+  int64_t entries = 0;
+};
+
+// Creates it in the empty `directory`. Inputs are copies or read-only mounts, so the cache is out of reach.
+ActionRoot create_action_root(const std::string& directory, const CheckedCommand& command,
+                              const InputTree& tree, const DiskCache& cache);
+
+// The system's directories, which an ordinary action can read.
+const Strings& shared_system_paths();
+
+}  // namespace kiln

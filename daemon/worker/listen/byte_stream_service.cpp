@@ -1,0 +1,125 @@
+#include <charconv>
+
+#include "daemon/reapi/blob_stream.h"
+#include "daemon/worker/listen/services.h"
+#include "proto/reapi/bytestream.grpc.pb.h"
+
+namespace kiln {
+namespace {
+
+namespace stream = google::bytestream;
+using Context = grpc::ServerContext;
+
+constexpr size_t kChunkBytes = 256 << 10;
+
+struct Resource {
+  re::Digest digest;
+  bool is_zstd = false;
+};
+
+// [INSTANCE/][uploads/UUID/]blobs/HASH/SIZE[/ANYTHING], or with compressed-blobs/zstd for blobs.
+Resource parse_resource(const std::string& name) {
+  const std::vector<std::string_view> parts = split(name, '/');
+  auto part =
+      std::ranges::find_if(parts, [](auto text) { return text == "blobs" || text == "compressed-blobs"; });
+  Resource resource;
+  if (part != parts.end() && *part == "compressed-blobs") {
+    if (++part == parts.end() || *part != "zstd") refuse_as_invalid("the only compressor is zstd");
+    resource.is_zstd = true;
+  }
+  if (parts.end() - part < 3) refuse_as_invalid("not a blob's name: " + name);
+  int64_t size = -1;
+  if (std::from_chars(part[2].begin(), part[2].end(), size).ptr != part[2].end()) size = -1;
+  resource.digest.set_hash(std::string(part[1]));
+  resource.digest.set_size_bytes(size);
+  require_well_formed(resource.digest);
+  return resource;
+}
+
+class ByteStreamService final : public stream::ByteStream::Service {
+ public:
+  explicit ByteStreamService(const Backend& backend) : backend_(backend), cache_(backend.cache) {}
+
+  grpc::Status Read(Context* context, const stream::ReadRequest* request,
+                    grpc::ServerWriter<stream::ReadResponse>* writer) override {
+    return backend_.answer(*context, Right::Read, [&] {
+      const Resource resource = parse_resource(request->resource_name());
+      const int64_t rest = resource.digest.size_bytes() - std::max<int64_t>(request->read_offset(), 0);
+      if (request->read_offset() < 0 || rest < 0)
+        throw RemoteError(grpc::OUT_OF_RANGE, "no such read_offset");
+      if (request->read_limit() < 0 || (resource.is_zstd && request->read_limit() != 0))
+        refuse_as_invalid("read_limit cannot be negative, and must be 0 with zstd");
+      const int64_t length = request->read_limit() == 0 ? rest : std::min(rest, request->read_limit());
+      const Source range = [&](const Sink& sink) {
+        read_range(resource.digest, request->read_offset(), length, sink);
+      };
+      stream::ReadResponse response;
+      const Sink send = [&](std::string_view bytes) {
+        if (response.data().size() >= kChunkBytes) {
+          if (!writer->Write(response)) throw RemoteError(grpc::CANCELLED, "the client has left");
+          response.clear_data();
+        }
+        response.mutable_data()->append(bytes);
+      };
+      resource.is_zstd ? compress_for_wire(range, length, send) : range(send);
+      writer->WriteLast(response, {});
+    });
+  }
+
+  grpc::Status Write(Context* context, grpc::ServerReader<stream::WriteRequest>* reader,
+                     stream::WriteResponse* response) override {
+    return backend_.answer(*context, Right::Write, [&] {
+      stream::WriteRequest request;
+      if (!reader->Read(&request)) refuse_as_invalid("the write is empty");
+      const Resource resource = parse_resource(request.resource_name());
+      cache_.require_storable(resource.digest.size_bytes());
+      if (cache_.pin(resource.digest))
+        return response->set_committed_size(resource.is_zstd ? -1 : resource.digest.size_bytes());
+      DiskCache::Writer writer(cache_);
+      BlobReceiver receiver(resource.digest, resource.is_zstd,
+                            [&](std::string_view bytes) { writer.write(bytes); });
+      for (int64_t offset = 0;;) {
+        if (request.write_offset() != offset) refuse_as_invalid("a write starts at 0 and leaves no gap");
+        receiver.add(request.data());
+        response->set_committed_size(offset += std::ssize(request.data()));
+        if (request.finish_write()) break;
+        if (!reader->Read(&request)) refuse_as_invalid("the write ended without finish_write");
+      }
+      receiver.finish();
+      writer.commit(resource.digest);
+    });
+  }
+
+  // Nothing is kept of a broken upload, so a client starts it again.
+  grpc::Status QueryWriteStatus(Context* context, const stream::QueryWriteStatusRequest* request,
+                                stream::QueryWriteStatusResponse* response) override {
+    return backend_.answer(*context, Right::Read, [&] {
+      const Resource resource = parse_resource(request->resource_name());
+      if (!cache_.has(resource.digest)) return;
+      response->set_complete(true);
+      response->set_committed_size(resource.is_zstd ? -1 : resource.digest.size_bytes());
+    });
+  }
+
+ private:
+  void read_range(const re::Digest& digest, size_t skipped, size_t wanted, const Sink& sink) {
+    cache_.read(digest, [&](std::string_view chunk) {
+      const size_t skip = std::min(skipped, chunk.size());
+      chunk = chunk.substr(skip, wanted);
+      skipped -= skip;
+      wanted -= chunk.size();
+      if (!chunk.empty()) sink(chunk);
+    });
+  }
+
+  const Backend& backend_;
+  DiskCache& cache_;
+};
+
+}  // namespace
+
+void add_byte_stream_service(const Backend& backend, Services& services) {
+  services.push_back(std::make_unique<ByteStreamService>(backend));
+}
+
+}  // namespace kiln

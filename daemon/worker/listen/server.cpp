@@ -1,0 +1,76 @@
+#include "daemon/worker/listen/server.h"
+
+#include <fmt/core.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include "common/process.h"
+#include "daemon/worker/limits.h"
+#include "daemon/worker/listen/address.h"
+#include "daemon/worker/listen/credentials.h"
+#include "daemon/worker/listen/services.h"
+#include "daemon/worker/stop_signals.h"
+
+namespace kiln {
+namespace {
+
+using namespace std::chrono_literals;
+
+void tune(grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // Every call has a thread, so none waits for another. This many are kept for the next calls.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);
+  // Two servers on one port would each get half of the calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Notices clients that have vanished, whose actions can then be cancelled.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+}
+
+void drain(Operations& operations) {
+  operations.drain(false);
+  if (operations.is_idle()) return;
+  say("finishing the running actions; a second signal cancels them");
+  while (!operations.is_idle()) {
+    if (wait_for_stop_signal(20ms)) return operations.drain(true);
+  }
+  wait_for_stop_signal(2s);  // For their clients to fetch the outputs.
+}
+
+}  // namespace
+
+int run_server(const WorkerOptions& options) {
+  const ListenAddress address = parse_listen_address(options.listen);
+  const auto credentials = server_credentials(options, address.is_loopback);
+  const Access access(options.tokens);
+  Executor executor(options);
+  Operations operations(executor);
+  const Backend backend{access, executor.cache(), executor.toolchains(),
+                        options.slots == 0 ? nullptr : &operations};
+  Services services;
+  add_cache_services(backend, services);
+  add_byte_stream_service(backend, services);
+  if (backend.operations != nullptr) add_execution_services(backend, services);
+
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::ServerBuilder builder;
+  tune(builder);
+  int port = 0;
+  builder.AddListeningPort(options.listen, credentials, &port);
+  for (const auto& service : services) builder.RegisterService(service.get());
+  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (!server) throw std::runtime_error("cannot listen on " + options.listen);
+  fmt::print("listening on {}:{}\n", address.host, port);
+  std::fflush(stdout);
+
+  while (!wait_for_stop_signal(1h)) {
+  }
+  server->GetHealthCheckService()->SetServingStatus(false);
+  drain(operations);
+  server->Shutdown(std::chrono::system_clock::now() + 10s);
+  return 0;
+}
+
+}  // namespace kiln

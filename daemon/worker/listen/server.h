@@ -1,0 +1,10 @@
+#pragma once
+
+#include "daemon/worker/options.h"
+
+namespace kiln {
+
+// Serves the Remote Execution API until a stop signal, and returns the exit code.
+int run_server(const WorkerOptions& options);
+
+}  // namespace kiln

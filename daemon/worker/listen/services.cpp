@@ -1,0 +1,32 @@
+#include "daemon/worker/listen/services.h"
+
+#include "common/process.h"
+
+namespace kiln {
+
+std::string_view header_of(const grpc::ServerContext& context, const char* name) {
+  const auto found = context.client_metadata().find(name);
+  if (found == context.client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+Right Backend::right_of(const grpc::ServerContext& context) const {
+  return access.right_of(header_of(context, "authorization"));
+}
+
+grpc::Status Backend::answer(const grpc::ServerContext& context, Right needed,
+                             const std::function<void()>& body) const {
+  const Right right = right_of(context);
+  if (right == Right::None) return {grpc::UNAUTHENTICATED, "the token is missing or wrong"};
+  if (right < needed) return {grpc::PERMISSION_DENIED, "the token is read-only"};
+  try {
+    body();
+    return grpc::Status::OK;
+  } catch (const std::exception& error) {
+    const google::rpc::Status status = status_of(error);
+    if (status.code() == grpc::INTERNAL) say(status.message());
+    return {static_cast<grpc::StatusCode>(status.code()), status.message()};
+  }
+}
+
+}  // namespace kiln

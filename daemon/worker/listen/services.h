@@ -1,0 +1,37 @@
+#pragma once
+
+#include <grpcpp/impl/codegen/service_type.h>
+#include <grpcpp/server_context.h>
+
+#include "daemon/worker/disk_cache.h"
+#include "daemon/worker/failure.h"
+#include "daemon/worker/listen/access.h"
+#include "daemon/worker/listen/operations.h"
+
+namespace kiln {
+
+// Empty if the call has no such header.
+std::string_view header_of(const grpc::ServerContext& context, const char* name);
+
+// What the services share.
+struct Backend {
+  const Access& access;
+  DiskCache& cache;
+  const Toolchains& toolchains;
+  Operations* operations;  // Null on a server that is only a cache.
+
+  Right right_of(const grpc::ServerContext& context) const;
+  // Runs `body` if the caller has the right, and turns what it throws into a status.
+  grpc::Status answer(const grpc::ServerContext& context, Right needed,
+                      const std::function<void()>& body) const;
+};
+
+using Services = std::vector<std::unique_ptr<grpc::Service>>;
+
+// Capabilities, ContentAddressableStorage and ActionCache.
+void add_cache_services(const Backend& backend, Services& services);
+void add_byte_stream_service(const Backend& backend, Services& services);
+// Execution and Operations.
+void add_execution_services(const Backend& backend, Services& services);
+
+}  // namespace kiln

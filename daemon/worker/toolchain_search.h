@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "common/text.h"
+
+namespace kiln {
+
+// Searches PATH, unless `name` has a slash.
+std::optional<std::string> find_program(const std::string& name);
+// nvcc, gcc, g++ and clang, as far as they are installed.
+Strings default_compilers();
+// The real paths of the compiler's files for which is_toolchain_file() holds. Runs the compiler.
+Strings toolchain_files_of(const std::string& compiler);
+
+}  // namespace kiln
