@@ -1,7 +1,12 @@
 add_executable(kiln
   children_posix.cpp
   deliver.cpp
+  farm/placement.cpp
+  farm/race.cpp
+  farm/survey.cpp
+  farm/work_linux.cpp
   find_compiler.cpp
+  job.cpp
   launch.cpp
   main.cpp
   outage.cpp

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "client/children.h"
-#include "client/session.h"
+#include "client/farm/placement.h"
 #include "client/steps/graph_run.h"
 #include "common/roots.h"
 
@@ -81,9 +81,10 @@ class Launch {
       miss_.mutable_demand()->set_memory(std::max(miss_.demand().memory(), 2 * outcome.run.peak_bytes));
       return;
     }
+    note_ += outcome.note;
     print(outcome.run.text);
     if (outcome.run.failed()) say(outcome.failed_step + " failed");
-    pb::Report report = report_of(command_, miss_, outcome.run, log);
+    pb::Report report = report_of(command_, miss_, {outcome.run, log.take()});
     report.set_ran_as_steps(true);
     report.mutable_step_entries()->Add(outcome.entries.begin(), outcome.entries.end());
     report.set_unstored_step_reason(outcome.unstored_reason);
@@ -109,20 +110,22 @@ class Launch {
   void compile_whole() {
     CommandLine line = with_arguments(miss_.extra_arguments());
     line.arguments.insert(line.arguments.end(), command_.arguments().begin(), command_.arguments().end());
-    Handle slot = session_.wait_for_slot(miss_.demand(), kNeverCancelled);
-    AccessLog log;
-    const std::optional<TracedRun> run = run_traced(line, {command_.directory(), environment_}, log);
-    slot.close();
-    if (!run) {
-      session_.announce_once(
-          "tracing", "storing nothing: this system does not let kiln see what a compiler reads (seccomp)");
-      log.record_gap(pb::Trace::UNAVAILABLE);
-      return send(report_of(command_, miss_, {}, log));
+    JobOutcome outcome;
+    try {
+      LocalRunner local(command_, session_);
+      outcome = run_anywhere({command_, line, miss_.demand(), miss_.offer()}, local, kNeverCancelled);
+    } catch (const TracingUnavailable& reason) {
+      session_.announce_once("tracing", std::string("storing nothing: ") + reason.what());
+      outcome.trace.set_gap(pb::Trace::UNAVAILABLE);
+      return send(report_of(command_, miss_, outcome));
     }
-    const bool run_again = run->may_have_failed_by_tracing();
-    if (!run_again) print(run->text);
-    send(report_of(command_, miss_, *run, log));
-    if (!run_again) children::exit_like(run->exit_status, run->signal);
+    if (outcome.is_remote) note_ += "; on a worker";
+    if (!outcome.note.empty()) note_ += "; here: " + outcome.note;
+    const TracedRun run = outcome.run;
+    const bool run_again = run.may_have_failed_by_tracing();
+    if (!run_again) print(run.text);
+    send(report_of(command_, miss_, std::move(outcome)));
+    if (!run_again) children::exit_like(run.exit_status, run.signal);
   }
 
   void send(pb::Report report) {

@@ -1,10 +1,12 @@
 #include <array>
 #include <filesystem>
 
+#include "client/farm/work.h"
 #include "client/find_compiler.h"
 #include "client/launch.h"
 #include "client/trace/observer.h"
 #include "common/release.h"
+#include "common/work_layout.h"
 
 namespace kiln {
 namespace {
@@ -15,6 +17,7 @@ bool is_for_daemon(const Strings& arguments) {
 }
 
 int run(Strings arguments) {
+  if (arguments[0].ends_with(work::kLauncher)) return work_on_order({arguments.begin() + 1, arguments.end()});
   if (base_name(arguments[0]).starts_with("kiln")) {
     arguments.erase(arguments.begin());
     // A launcher that is set twice, as in CC="kiln gcc" with CMAKE_C_COMPILER_LAUNCHER.

@@ -24,7 +24,18 @@ int64_t storing_time_ns(const pb::Trace& trace) {
   return static_cast<int64_t>(bytes) / kSlowestStoreBytesPerSecond * kSecondNs;
 }
 
+void pass_on_notices(const pb::Reply& reply) {
+  for (const std::string& notice : reply.notices()) say(notice);
+}
+
 }  // namespace
+
+pb::Demand feeding_demand() {
+  pb::Demand demand;
+  demand.set_memory(100'000'000);
+  demand.set_priority(UINT64_MAX);
+  return demand;
+}
 
 std::optional<pb::Reply> Session::ask(pb::Request& request) {
   if (given_up_) return std::nullopt;
@@ -43,6 +54,57 @@ std::optional<pb::Reply> Session::ask(pb::Request& request) {
   }
 }
 
+std::optional<pb::Reply> Session::ask_patiently(const pb::Request& request,
+                                                const std::function<bool()>& is_cancelled,
+                                                const std::function<void(bool)>& on_lateness) {
+  std::optional<pb::Reply> last;
+  try {
+    if (given_up_) return std::nullopt;
+    daemon_.converse(request, kTimeoutNs, is_cancelled, [&](pb::Reply reply) {
+      pass_on_notices(reply);
+      if (reply.has_is_late()) {
+        on_lateness(reply.is_late());
+      } else {
+        last = std::move(reply);
+      }
+      return last.has_value();
+    });
+  } catch (const std::exception& error) {
+    give_up(error);
+  }
+  return last;
+}
+
+pb::Reply Session::dispatch(pb::Dispatch dispatch, const std::function<bool()>& is_cancelled,
+                            const std::function<void(bool)>& on_lateness) {
+  pb::Request request;
+  *dispatch.mutable_farm() = farm_settings();
+  dispatch.set_recache(settings_.recache);
+  *request.mutable_dispatch() = std::move(dispatch);
+  return ask_patiently(request, is_cancelled, on_lateness).value_or(pb::Reply());
+}
+
+pb::FarmSettings Session::farm_settings() const {
+  pb::FarmSettings farm;
+  farm.set_url(settings_.remote);
+  farm.set_token(settings_.remote_token);
+  farm.set_token_file(settings_.remote_token_file);
+  farm.set_ca_file(settings_.remote_ca);
+  farm.set_certificate_file(settings_.remote_cert);
+  farm.set_key_file(settings_.remote_key);
+  farm.set_read_only(settings_.remote_read_only);
+  farm.set_execute(settings_.remote_execute);
+  farm.set_send_toolchain(settings_.send_toolchain);
+  farm.set_timeout_ms(settings_.remote_timeout_ms);
+  farm.mutable_platform()->Add(settings_.remote_platform.begin(), settings_.remote_platform.end());
+  for (const std::string_view assignment : environment_.assignments()) {
+    if (assignment.starts_with("AWS_") && settings_.remote.starts_with("s3:"))
+      farm.add_aws_variables(std::string(assignment));
+  }
+  std::sort(farm.mutable_aws_variables()->begin(), farm.mutable_aws_variables()->end());
+  return farm;
+}
+
 void Session::give_up(const std::exception& error) {
   if (given_up_.exchange(true)) return;
   const std::lock_guard lock(mutex_);
@@ -57,20 +119,23 @@ std::optional<Session::Found> Session::find(const pb::Command& command, const st
   *lookup.mutable_command() = command;
   lookup.set_recache(settings_.recache);
   lookup.set_ignore_source_times(settings_.ignore_source_times);
-  std::optional<pb::Reply> reply = look_up(request);
+  std::optional<pb::Reply> reply = look_up(request, cancelled);
   Handle held;
-  if (reply && reply->has_miss() && will_produce) {
+  if (reply && reply->has_miss()) {
     pb::Lease wanted;
     wanted.set_key(reply->miss().key());
-    held = lease(wanted, cancelled);
-    if (!lookup.has_undelivered()) reply = look_up(request);
+    if (will_produce) held = lease(wanted, cancelled);
+    // Only now, so that of several identical compiles one asks the farm.
+    if (!settings_.remote.empty()) *lookup.mutable_farm() = farm_settings();
+    if (!lookup.has_undelivered() && (will_produce || lookup.has_farm())) reply = look_up(request, cancelled);
   }
   if (!reply) return std::nullopt;
   return Found{std::move(*reply), std::move(held)};
 }
 
-std::optional<pb::Reply> Session::look_up(pb::Request& request) {
-  std::optional<pb::Reply> reply = ask(request);
+std::optional<pb::Reply> Session::look_up(pb::Request& request, const std::atomic<bool>& cancelled) {
+  std::optional<pb::Reply> reply =
+      request.lookup().has_farm() ? ask_patiently(request, [&] { return cancelled.load(); }) : ask(request);
   if (!reply || !reply->has_hit()) return reply;
   try {
     deliver(reply->hit(), Roots(request.lookup().command().roots()));
@@ -79,28 +144,46 @@ std::optional<pb::Reply> Session::look_up(pb::Request& request) {
     log(std::string("undelivered: ") + error.what());
   }
   *request.mutable_lookup()->mutable_undelivered() = reply->hit().outputs();
+  request.mutable_lookup()->clear_farm();
   return ask(request);
 }
 
-Handle Session::wait_for_slot(const pb::Demand& demand, const std::atomic<bool>& cancelled) {
+Handle Session::wait_for_slot(const pb::Demand& demand, const std::atomic<bool>& cancelled,
+                              SlotClass slot_class) {
   pb::Lease wanted;
   {
     const std::lock_guard lock(mutex_);
     if (!pool_) {
       const MachineLimits machine = machine_limits();
-      pool_.emplace().set_jobs(settings_.jobs.value_or(machine.cores));
+      pool_.emplace().set_jobs(settings_.jobs.value_or(0) == 0 ? machine.cores : *settings_.jobs);
       // The rest is for the build tool, the linker and the page cache.
       pool_->set_memory(settings_.max_memory.value_or(machine.memory / 5 * 4));
     }
     *wanted.mutable_slot() = *pool_;
   }
-  *wanted.mutable_slot()->mutable_demand() = demand;
+  pb::Lease::Slot& slot = *wanted.mutable_slot();
+  *slot.mutable_demand() = demand;
+  if (slot_class != SlotClass::Ordinary) {
+    slot.set_jobs(slot.jobs() - (slot.jobs() + 3) / 4);
+    slot.mutable_demand()->set_priority(0);
+    slot.set_if_free(slot_class == SlotClass::SpareNow);
+  }
   return lease(wanted, cancelled);
 }
 
 Handle Session::lease(const pb::Lease& lease, const std::atomic<bool>& cancelled) {
+  pb::Request request;
+  *request.mutable_lease() = lease;
   try {
-    if (!given_up_) return daemon_.lease(lease, kTimeoutNs, cancelled);
+    if (given_up_) return {};
+    bool is_declined = false;
+    Handle connection = daemon_.converse(
+        request, kTimeoutNs, [&] { return cancelled.load(); },
+        [&](const pb::Reply& reply) {
+          is_declined = reply.has_declined();
+          return true;
+        });
+    if (!is_declined) return connection;
   } catch (const std::exception& error) {
     give_up(error);
   }
@@ -110,8 +193,10 @@ Handle Session::lease(const pb::Lease& lease, const std::atomic<bool>& cancelled
 std::optional<pb::Reply> Session::report(pb::Report report) {
   pb::Request request;
   report.set_max_size(settings_.max_size);
+  if (!settings_.remote.empty()) *report.mutable_farm() = farm_settings();
   *request.mutable_report() = std::move(report);
   std::optional<pb::Reply> reply = ask(request);
+  if (reply) pass_on_notices(*reply);
   if (reply && !reply->problem().empty()) announce_once("store " + settings_.dir, reply->problem());
   return reply;
 }
@@ -131,21 +216,6 @@ void Session::log(const std::string& outcome) const {
   std::ranges::replace(line, '\n', ' ');
   if (!append_to_file(settings_.log, line + '\n'))
     announce_once("log " + settings_.log, "cannot write the log " + settings_.log);
-}
-
-pb::Report report_of(const pb::Command& command, const pb::Miss& miss, const TracedRun& run, AccessLog& log) {
-  pb::Report report;
-  *report.mutable_command() = command;
-  *report.mutable_miss() = miss;
-  report.set_failed(run.failed());
-  report.set_compile_us(run.duration_us);
-  report.set_peak_bytes(run.peak_bytes);
-  if (!run.failed()) {
-    *report.mutable_trace() = log.take();
-    *report.mutable_text() = run.text;
-    report.set_text_overflowed(run.text_overflowed);
-  }
-  return report;
 }
 
 }  // namespace kiln

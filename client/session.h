@@ -11,6 +11,12 @@
 
 namespace kiln {
 
+// With workers at hand, what they could run gets only the spare part of the pool. The rest feeds them.
+enum class SlotClass { Ordinary, Spare, SpareNow };
+
+// Goes before every step.
+pb::Demand feeding_demand();
+
 // One launcher's dealings with the daemon, from any thread. After the first fault, which it
 // announces, every call returns nothing at once.
 class Session {
@@ -32,15 +38,23 @@ class Session {
   // Waits for an identical compile in flight, unless the caller would not produce the result anyway.
   std::optional<Found> find(const pb::Command& command, const std::atomic<bool>& cancelled,
                             bool will_produce = true);
-  Handle wait_for_slot(const pb::Demand& demand, const std::atomic<bool>& cancelled);
+  Handle wait_for_slot(const pb::Demand& demand, const std::atomic<bool>& cancelled, SlotClass slot_class);
+  // The last reply, or an empty one if `is_cancelled` came first.
+  pb::Reply dispatch(pb::Dispatch dispatch, const std::function<bool()>& is_cancelled,
+                     const std::function<void(bool)>& on_lateness);
   std::optional<pb::Reply> report(pb::Report report);
 
   void announce_once(std::string_view subject, std::string_view message) const;
   void log(const std::string& outcome) const;
 
  private:
-  std::optional<pb::Reply> look_up(pb::Request& request);
+  std::optional<pb::Reply> look_up(pb::Request& request, const std::atomic<bool>& cancelled);
+  // These wait for as long as the daemon stays responsive.
+  std::optional<pb::Reply> ask_patiently(const pb::Request& request,
+                                         const std::function<bool()>& is_cancelled,
+                                         const std::function<void(bool)>& on_lateness = {});
   Handle lease(const pb::Lease& lease, const std::atomic<bool>& cancelled);
+  pb::FarmSettings farm_settings() const;
   void give_up(const std::exception& error);
 
   const Settings& settings_;
@@ -52,8 +66,5 @@ class Session {
   std::optional<pb::Lease::Slot> pool_;
   std::atomic<bool> given_up_ = false;
 };
-
-// The parts of a report that say how a run went.
-pb::Report report_of(const pb::Command& command, const pb::Miss& miss, const TracedRun& run, AccessLog& log);
 
 }  // namespace kiln

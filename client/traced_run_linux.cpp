@@ -106,8 +106,10 @@ void serve_until_exit(const FilteredChild& child, Observer& observer, Channels& 
     if (waiting[1].revents != 0) capture.read_from(channels[0]);
     if (waiting[2].revents != 0) capture.read_from(channels[1]);
     if (waiting[3].revents != 0) return;
-    if (cancelled != nullptr && *cancelled) child.end();
+    if (cancelled != nullptr && *cancelled) break;
   }
+  // With its calls unanswered, a process that was just being started can touch no file.
+  for (pollfd ended{child.ended(), POLLIN, 0}; ended.revents == 0; poll(&ended, 1, timeout_ms)) child.end();
 }
 
 }  // namespace
@@ -138,7 +140,7 @@ std::optional<TracedRun> run_traced(const CommandLine& command, const Surroundin
     while (capture.read_from(channel)) {
     }
   }
-  observer.release_stragglers();
+  if (surroundings.cancelled == nullptr || !*surroundings.cancelled) observer.release_stragglers();
   run.text = capture.take();
   run.text_overflowed = capture.overflowed();
   run.duration_us = (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);

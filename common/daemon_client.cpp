@@ -34,22 +34,27 @@ pb::Reply DaemonClient::ask(pb::Request& request, int64_t timeout_ns) const {
   throw std::runtime_error(kKeepsClosing);
 }
 
-Handle DaemonClient::lease(const pb::Lease& lease, int64_t timeout_ns,
-                           const std::atomic<bool>& cancelled) const {
-  constexpr int kLooksPerPing = 20;
-  pb::Request request;
-  *request.mutable_lease() = lease;
+Handle DaemonClient::converse(const pb::Request& request, int64_t timeout_ns,
+                              const std::function<bool()>& is_cancelled,
+                              const std::function<bool(pb::Reply)>& take) const {
+  constexpr int64_t kLookNs = kSecondNs / 20;
+  const int64_t looks_per_ping = std::max<int64_t>(1, timeout_ns / kLookNs);
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     Handle connection = connect_or_start(timeout_ns);
-    if (!send_message(connection, request.SerializeAsString())) continue;
-    for (int look = 1; !wait_for_message(connection, timeout_ns / kLooksPerPing); ++look) {
-      if (cancelled) return {};
-      if (look % kLooksPerPing != 0) continue;
-      pb::Request ping;
-      ping.set_control(pb::PING);
-      ask(ping, timeout_ns);
+    for (bool is_open = send_message(connection, request.SerializeAsString()); is_open;) {
+      for (int64_t look = 1; !wait_for_message(connection, kLookNs); ++look) {
+        if (is_cancelled()) return {};
+        if (look % looks_per_ping != 0) continue;
+        pb::Request ping;
+        ping.set_control(pb::PING);
+        ask(ping, timeout_ns);
+      }
+      const std::optional<std::string> answer = receive_message(connection);
+      pb::Reply reply;
+      is_open = answer && reply.ParseFromString(*answer);
+      if (reply.has_error()) throw std::runtime_error(reply.error());
+      if (is_open && take(std::move(reply))) return connection;
     }
-    if (receive_message(connection)) return connection;
   }
   throw std::runtime_error(kKeepsClosing);
 }
@@ -61,10 +66,9 @@ bool DaemonClient::stop(int64_t timeout_ns) const {
   request.set_control(pb::STOP);
   round_trip(connection, request.SerializeAsString());
   // A build in progress may start the next daemon before this process sees the lock free.
-  const auto replaced = [&] { return static_cast<bool>(endpoint_.connect(timeout_ns)); };
   constexpr int64_t kStepNs = kSecondNs / 10;
   for (int64_t waited = 0; waited < timeout_ns; waited += kStepNs) {
-    if (lock_within(endpoint_.daemon_lock_path(), kStepNs) || replaced()) return true;
+    if (lock_within(endpoint_.daemon_lock_path(), kStepNs) || is_running(timeout_ns)) return true;
   }
   throw std::runtime_error("the daemon did not exit in time");
 }

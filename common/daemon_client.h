@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <functional>
 
 #include "common/local_socket.h"
 #include "common/settings.h"
@@ -15,9 +15,11 @@ class DaemonClient {
 
   // Starts a daemon if there is none, or if the running one is of an earlier release.
   pb::Reply ask(pb::Request& request, int64_t timeout_ns) const;
-  // Waits for as long as the daemon stays responsive. The lease lasts until the handle closes.
-  // Invalid if `cancelled` is set first.
-  Handle lease(const pb::Lease& lease, int64_t timeout_ns, const std::atomic<bool>& cancelled) const;
+  // Waits for as long as the daemon stays responsive, and hands over replies until `take` returns true.
+  // Returns the connection, which a lease lasts as long as. Invalid if `is_cancelled` first.
+  Handle converse(const pb::Request& request, int64_t timeout_ns, const std::function<bool()>& is_cancelled,
+                  const std::function<bool(pb::Reply)>& take) const;
+  bool is_running(int64_t timeout_ns) const { return static_cast<bool>(endpoint_.connect(timeout_ns)); }
   // Returns once the daemon has exited. False if none was running.
   bool stop(int64_t timeout_ns) const;
 

@@ -22,12 +22,6 @@ struct Value {
   std::string_view home;
 };
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 bool parse_path(const Value& value, std::string& path) {
   const bool in_home = value.text.starts_with("~/") && !value.home.empty();
   if (value.text.empty()) {
@@ -80,6 +74,41 @@ bool parse_roots(const Value& value, Strings& roots) {
   return roots.size() <= kMaxRoots;
 }
 
+bool parse_url(const Value& value, std::string& url) {
+  const std::string_view text = trimmed(value.text);
+  const size_t end = text.find("://");
+  if (end == std::string_view::npos) {
+    url.clear();
+    return text.empty() || lower_case(text) == "none";
+  }
+  const std::string scheme = lower_case(text.substr(0, end));
+  const std::string_view rest = text.substr(end + 3);
+  url = scheme + "://" + std::string(rest);
+  return contains(std::array{"grpc", "grpcs", "s3"}, scheme) && !rest.empty() && rest[0] != '/' &&
+         rest.find_first_of("@?# ") == std::string_view::npos;
+}
+
+bool parse_word(const Value& value, std::string& word) {
+  word = trimmed(value.text);
+  return true;
+}
+
+bool parse_timeout(const Value& value, uint64_t& milliseconds) {
+  return parse_count(value, milliseconds) && milliseconds >= 100 && milliseconds <= 600'000;
+}
+
+bool parse_properties(const Value& value, Strings& properties) {
+  properties.clear();
+  for (const std::string_view piece : split(value.text, ',')) {
+    if (trimmed(piece).empty()) continue;
+    const size_t sign = piece.find('=');
+    if (sign == std::string_view::npos || trimmed(piece.substr(0, sign)).empty()) return false;
+    properties.push_back(std::string(trimmed(piece.substr(0, sign))) + '=' +
+                         std::string(trimmed(piece.substr(sign + 1))));
+  }
+  return true;
+}
+
 template <auto kParse>
 bool parse_or_auto(const Value& value, std::optional<uint64_t>& number) {
   number.reset();
@@ -100,6 +129,7 @@ struct Row {
 };
 
 constexpr std::string_view kSwitch = "true or false (also 1, 0, yes, no, on, off)";
+constexpr std::string_view kFile = "the path of a file";
 constexpr std::array kRows = {
     Row{"dir", "KILN_DIR", "", "the path of a directory", assign<&Settings::dir, parse_path>},
     Row{"max_size", "KILN_MAX_SIZE", "20G",
@@ -107,7 +137,7 @@ constexpr std::array kRows = {
         assign<&Settings::max_size, parse_bytes>},
     Row{"disable", "KILN_DISABLE", "false", kSwitch, assign<&Settings::disable, parse_switch>},
     Row{"recache", "KILN_RECACHE", "false", kSwitch, assign<&Settings::recache, parse_switch>},
-    Row{"log", "KILN_LOG", "", "the path of a file", assign<&Settings::log, parse_path>},
+    Row{"log", "KILN_LOG", "", kFile, assign<&Settings::log, parse_path>},
     Row{"idle_timeout", "KILN_IDLE_TIMEOUT", "1800", "a whole number of seconds, or 0 for never",
         assign<&Settings::idle_timeout, parse_count>},
     Row{"extra_variables", "KILN_EXTRA_VARIABLES", "", "names of variables, separated by commas",
@@ -123,10 +153,35 @@ constexpr std::array kRows = {
         assign<&Settings::max_memory, parse_or_auto<parse_bytes>>},
     Row{"split_nvcc", "KILN_SPLIT_NVCC", "true", kSwitch, assign<&Settings::split_nvcc, parse_switch>},
     Row{"early_cutoff", "KILN_EARLY_CUTOFF", "true", kSwitch, assign<&Settings::early_cutoff, parse_switch>},
+    Row{"remote", "KILN_REMOTE", "",
+        "grpc://HOST:PORT, grpcs://HOST:PORT, s3://BUCKET/PREFIX or none, without a user or password",
+        assign<&Settings::remote, parse_url>},
+    Row{"remote_token", "KILN_REMOTE_TOKEN", "", "a token", assign<&Settings::remote_token, parse_word>},
+    Row{"remote_token_file", "KILN_REMOTE_TOKEN_FILE", "", kFile,
+        assign<&Settings::remote_token_file, parse_path>},
+    Row{"remote_ca", "KILN_REMOTE_CA", "", kFile, assign<&Settings::remote_ca, parse_path>},
+    Row{"remote_cert", "KILN_REMOTE_CERT", "", kFile, assign<&Settings::remote_cert, parse_path>},
+    Row{"remote_key", "KILN_REMOTE_KEY", "", kFile, assign<&Settings::remote_key, parse_path>},
+    Row{"remote_read_only", "KILN_REMOTE_READ_ONLY", "false", kSwitch,
+        assign<&Settings::remote_read_only, parse_switch>},
+    Row{"remote_execute", "KILN_REMOTE_EXECUTE", "true", kSwitch,
+        assign<&Settings::remote_execute, parse_switch>},
+    Row{"remote_timeout_ms", "KILN_REMOTE_TIMEOUT_MS", "1500", "a whole number from 100 to 600000",
+        assign<&Settings::remote_timeout_ms, parse_timeout>},
+    Row{"remote_platform", "KILN_REMOTE_PLATFORM", "", "pairs like NAME=VALUE, separated by commas",
+        assign<&Settings::remote_platform, parse_properties>},
+    Row{"send_toolchain", "KILN_SEND_TOOLCHAIN", "false", kSwitch,
+        assign<&Settings::send_toolchain, parse_switch>},
 };
 
+std::string shown(const Row& row, std::string_view text) {
+  const bool is_secret = row.key == "remote_token" ||
+                         (row.key == "remote" && text.find_first_of("@?") != std::string_view::npos);
+  return is_secret && !text.empty() ? "(hidden)" : std::string(text);
+}
+
 [[noreturn]] void reject(const Row& row, std::string_view text, const std::string& origin) {
-  throw std::runtime_error(origin + ": " + std::string(row.key) + " cannot be '" + std::string(text) +
+  throw std::runtime_error(origin + ": " + std::string(row.key) + " cannot be '" + shown(row, text) +
                            "'; allowed: " + std::string(row.allowed));
 }
 
@@ -165,7 +220,7 @@ class Loader {
 
   void set(const Row& row, std::string_view text, const std::string& origin, std::string_view directory) {
     if (!row.assign({text, directory, home_}, settings_)) reject(row, text, origin);
-    settings_.choices[&row - kRows.data()] = {std::string(row.key), std::string(text), origin};
+    settings_.choices[&row - kRows.data()] = {std::string(row.key), shown(row, text), origin};
   }
 
   void read_variable(const Row& row) {
@@ -209,7 +264,8 @@ class Loader {
 
   static std::string flatten(const Row& row, const toml::node& node, const std::string& origin) {
     const toml::array* list = node.as_array();
-    if (list != nullptr && (row.key == "extra_variables" || row.key == "base_dir")) {
+    if (list != nullptr &&
+        (row.key == "extra_variables" || row.key == "base_dir" || row.key == "remote_platform")) {
       const char* separator = row.key == "base_dir" ? ":" : ",";
       std::string names;
       for (const toml::node& name : *list)
@@ -217,9 +273,9 @@ class Loader {
       return names;
     }
     if (std::optional<std::string> text = text_of(node)) return *text;
-    std::ostringstream shown;
-    shown << toml::toml_formatter(node);
-    reject(row, shown.str(), origin);
+    std::ostringstream text;
+    text << toml::toml_formatter(node);
+    reject(row, text.str(), origin);
   }
 
   const Environment& environment_;

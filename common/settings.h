@@ -23,6 +23,17 @@ struct Settings {
   std::optional<uint64_t> max_memory;
   bool split_nvcc = true;
   bool early_cutoff = true;
+  std::string remote;
+  std::string remote_token;
+  std::string remote_token_file;
+  std::string remote_ca;
+  std::string remote_cert;
+  std::string remote_key;
+  bool remote_read_only = false;
+  bool remote_execute = true;
+  uint64_t remote_timeout_ms = 0;
+  Strings remote_platform;
+  bool send_toolchain = false;
 
   struct Choice {
     std::string key;

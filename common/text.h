@@ -12,6 +12,9 @@ using Strings = std::vector<std::string>;
 // Keeps empty pieces. The pieces point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+std::string_view trimmed(std::string_view text);
+// For another machine's words on the user's terminal: short, and without control characters.
+std::string printable_line(std::string_view text);
 std::string lower_case(std::string_view text);
 
 // Path helpers that work on text alone; std::filesystem::path is too slow for thousands of headers.

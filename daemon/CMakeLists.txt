@@ -9,6 +9,8 @@ add_library(kiln_daemon STATIC
   compilers/nvcc_plan.cpp
   compilers/nvcc_plan_text.cpp
   compilers/parse.cpp
+  compilers/remote_commands.cpp
+  compilers/side_outputs.cpp
   compilers/variables.cpp
   compilers/words.cpp
   inputs/checkout_ties.cpp
@@ -29,8 +31,26 @@ add_library(kiln_daemon STATIC
   pipeline/command_key.cpp
   pipeline/costs.cpp
   pipeline/entry_writer.cpp
+  pipeline/invocation_of.cpp
   pipeline/pipeline.cpp
   pipeline/scheduler.cpp
+  remote/dispatcher.cpp
+  remote/entry_review.cpp
+  remote/execution.cpp
+  remote/farm.cpp
+  remote/farm_desk.cpp
+  remote/farms.cpp
+  remote/file_hashes.cpp
+  remote/input_tree.cpp
+  remote/packing.cpp
+  remote/reapi_server.cpp
+  remote/remote_run.cpp
+  remote/s3_bucket.cpp
+  remote/s3_client.cpp
+  remote/shared_entries.cpp
+  remote/tool_needs_linux.cpp
+  remote/upload_queue.cpp
+  remote/view.cpp
   report/statistics.cpp
   report/summary.cpp
   server.cpp
@@ -42,7 +62,7 @@ add_library(kiln_daemon STATIC
 target_include_directories(kiln_daemon SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_link_libraries(kiln_daemon
   PUBLIC kiln_reapi
-  PRIVATE RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
+  PRIVATE CURL::libcurl RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
 
 add_executable(kilnd main.cpp commands.cpp)
 target_link_libraries(kilnd PRIVATE kiln_daemon CLI11::CLI11)

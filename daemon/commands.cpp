@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "common/daemon_client.h"
+#include "common/process.h"
 #include "daemon/report/summary.h"
 #include "daemon/store/layout.h"
 
@@ -59,7 +60,18 @@ void start_daemon() {
 }
 
 void stop_daemon() {
-  const bool was_running = DaemonClient(current_settings()).stop(kTimeoutNs);
+  const DaemonClient daemon(current_settings());
+  if (daemon.is_running(kTimeoutNs)) {
+    pb::Request request;
+    request.set_control(pb::FINISH_UPLOADS);
+    daemon.converse(
+        request, kTimeoutNs, [] { return false; },
+        [](const pb::Reply& reply) {
+          for (const std::string& notice : reply.notices()) say(notice);
+          return true;
+        });
+  }
+  const bool was_running = daemon.stop(kTimeoutNs);
   fmt::print("{}\n", was_running ? "The daemon has stopped." : "No daemon is running.");
 }
 

@@ -21,6 +21,8 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Local = asio::local::stream_protocol;
 
+constexpr int kMaxOwnThreads = 1024;
+
 unsigned thread_count() { return std::clamp(std::thread::hardware_concurrency(), 4U, 32U); }
 
 class Server {
@@ -34,13 +36,20 @@ class Server {
   void run() {
     accept();
     tick();
-    signals_.async_wait([this](const asio::error_code& /*error*/, int /*signal*/) { shut_down(); });
+    signals_.async_wait([this](const asio::error_code& /*error*/, int /*signal*/) {
+      was_signalled_ = true;
+      shut_down();
+    });
     std::vector<std::jthread> threads(thread_count() - 1);
     for (std::jthread& thread : threads) thread = std::jthread([this] { io_.run(); });
     io_.run();
     threads.clear();
     slow_work_.join();
     maintenance_.join();
+    // `kiln stop` has waited already, and the next release's daemon is waiting for the store.
+    const auto limit = Clock::now() + (was_signalled_ ? 60s : 1s);
+    while (service_.farm_desk().is_uploading() && Clock::now() < limit) std::this_thread::sleep_for(20ms);
+    for (; own_threads_ > 0; std::this_thread::sleep_for(5ms)) service_.farm_desk().close();
     service_.maintain();
   }
 
@@ -94,6 +103,9 @@ class Server {
       });
     } else if (request.has_lease()) {
       asio::post(strand_, [this, connection] { lend(connection); });
+    } else if (request.has_dispatch() || request.lookup().has_farm() ||
+               request.control() == pb::FINISH_UPLOADS) {
+      answer_on_own_thread(connection);
     } else if (request.has_lookup() || request.has_plan() ||
                (request.has_control() && request.control() == pb::PING)) {
       send(connection, service_.answer(request));
@@ -106,10 +118,44 @@ class Server {
     }
   }
 
+  // These wait for the network, for as long as a step takes.
+  void answer_on_own_thread(Shared connection) {
+    asio::error_code ignored;
+    connection->socket.native_non_blocking(false, ignored);
+    const auto answer = [this](Shared own) {
+      const Handle socket(own->socket.release());
+      const Caller caller{[&] { return io_.stopped() || wait_for_message(socket, 0); },
+                          [&](const pb::Reply& reply) { send_message(socket, reply.SerializeAsString()); }};
+      caller.send(service_.answer(own->request, caller));
+      own.reset();
+      --own_threads_;
+    };
+    try {
+      if (++own_threads_ > kMaxOwnThreads)
+        throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy));
+      std::thread(answer, connection).detach();
+    } catch (const std::system_error&) {
+      --own_threads_;
+      pb::Reply reply;
+      reply.mutable_declined();
+      if (connection->request.has_lookup()) {
+        connection->request.mutable_lookup()->clear_farm();
+        reply = service_.answer(connection->request);
+      }
+      send(connection, reply);
+    }
+  }
+
   // The launcher sends nothing more, so the read ends when it closes the connection or dies.
   void lend(const Shared& connection) {
     const Scheduler::Id id =
         scheduler_.request(connection->request.lease(), [connection] { send(connection, {}); });
+    if (connection->request.lease().slot().if_free() && !scheduler_.is_granted(id)) {
+      scheduler_.release(id);
+      pb::Reply reply;
+      reply.mutable_declined();
+      return send(connection, reply);
+    }
     borrowers_[id] = connection;
     asio::async_read(
         connection->socket, asio::buffer(connection->header),
@@ -145,7 +191,8 @@ class Server {
     // If the cache directory was deleted, another daemon may own that path. Even closing the index
     // would write there.
     if (stamp_of(socket_path_).value_or(Stamp{}).inode != socket_inode_) std::_Exit(0);
-    if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_)
+    if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_ &&
+        !service_.farm_desk().is_uploading())
       return shut_down();
     release_suspended_borrowers();
     request_maintenance();
@@ -164,7 +211,8 @@ class Server {
   }
 
   void stop_when_quiet(Clock::time_point deadline) {
-    if (static_cast<size_t>(active_) <= borrowers_.size() || Clock::now() > deadline) return io_.stop();
+    if (static_cast<size_t>(active_) <= borrowers_.size() + own_threads_ || Clock::now() > deadline)
+      return io_.stop();
     timer_.expires_after(2ms);
     timer_.async_wait([this, deadline](const asio::error_code& /*error*/) { stop_when_quiet(deadline); });
   }
@@ -175,6 +223,8 @@ class Server {
   const pb::Release release_ = own_release();
   uint64_t socket_inode_ = 0;
   std::atomic<int> active_ = 0;
+  std::atomic<int> own_threads_ = 0;
+  std::atomic<bool> was_signalled_ = false;
   std::atomic<Clock::time_point> last_active_ = Clock::now();
   std::atomic<bool> maintenance_requested_ = false;
 

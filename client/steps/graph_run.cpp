@@ -88,6 +88,7 @@ class GraphRun {
     total.run.exit_status = run.exit_status;
     total.run.text_overflowed |= run.text_overflowed;
     total.run.duration_us += run.duration_us;
+    if (!outcome.note.empty()) total.note += "; " + step.tool() + " here: " + outcome.note;
     total.failed_step = step.label();
     total.entries.insert(total.entries.end(), outcome.entries.begin(), outcome.entries.end());
     if (total.unstored_reason == 0) total.unstored_reason = outcome.unstored_reason;

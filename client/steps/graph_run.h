@@ -7,6 +7,7 @@
 namespace kiln {
 
 struct GraphOutcome {
+  std::string note;      // For the log.
   std::string obstacle;  // If set, why nvcc has to run whole after all.
   TracedRun run;         // As nvcc's would be. Its duration is the sum of the steps'.
   std::string failed_step;

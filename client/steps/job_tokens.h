@@ -17,7 +17,8 @@ class JobTokens {
   using Token = std::shared_ptr<void>;  // Returned when it is dropped.
 
   explicit JobTokens(const Environment& environment);
-  Token take();
+  // Nothing if there is none, and `gives_up` says so.
+  std::optional<Token> take(const std::function<bool()>& gives_up);
 
  private:
   void give_back(size_t count);

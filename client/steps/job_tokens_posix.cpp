@@ -48,22 +48,23 @@ void JobTokens::give_back(size_t count) {
   held_.erase(0, count);
 }
 
-JobTokens::Token JobTokens::take() {
-  if (!jobserver_) return {};
+std::optional<JobTokens::Token> JobTokens::take(const std::function<bool()>& gives_up) {
+  if (!jobserver_) return Token();
   std::unique_lock lock(mutex_);
   while (!own_is_free_) {
     if (char token = 0; read(jobserver_.get(), &token, 1) == 1) {
       held_ += token;
-      return {nullptr, [this](void*) { give_back(1); }};
+      return Token{nullptr, [this](void*) { give_back(1); }};
     }
+    if (gives_up()) return std::nullopt;
     own_returned_.wait_for(lock, std::chrono::milliseconds(10));
   }
   own_is_free_ = false;
-  return {nullptr, [this](void*) {
-            const std::lock_guard returning(mutex_);
-            own_is_free_ = true;
-            own_returned_.notify_one();
-          }};
+  return Token{nullptr, [this](void*) {
+                 const std::lock_guard returning(mutex_);
+                 own_is_free_ = true;
+                 own_returned_.notify_one();
+               }};
 }
 
 }  // namespace kiln

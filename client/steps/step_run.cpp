@@ -1,5 +1,6 @@
 #include "client/steps/step_run.h"
 
+#include "client/farm/placement.h"
 #include "client/steps/line_markers.h"
 
 namespace kiln {
@@ -15,12 +16,7 @@ StepOutcome outcome_of(const pb::Hit& hit) {
 }  // namespace
 
 StepRunner::StepRunner(const pb::Command& command, Session& session, AccessLog& command_log)
-    : command_(command),
-      assignments_(command.environment().begin(), command.environment().end()),
-      environment_(assignments_),
-      session_(session),
-      command_log_(command_log),
-      tokens_(environment_) {}
+    : command_(command), session_(session), command_log_(command_log), local_(command, session) {}
 
 pb::Command StepRunner::command_for(const pb::Step& step) const {
   pb::Command command = command_;
@@ -42,14 +38,15 @@ StepOutcome StepRunner::produce(const pb::Step& step, const std::atomic<bool>& c
     if (std::optional<StepOutcome> outcome = cut_off(step.cutoff(), cancelled, fingerprint_us))
       return *outcome;
   }
-  std::optional<AccessLog> log;
-  StepOutcome outcome{execute(step, step.has_cutoff(), log.emplace(), cancelled)};
-  // Unless the source is at fault, asking for the IR may be.
-  if (step.has_cutoff() && outcome.run.failed() && !outcome.run.blames_source()) {
-    outcome.run = execute(step, false, log.emplace(), cancelled);
-  }
+  Job job = job_for(command, step.has_cutoff());
+  job.offer = miss.offer();
+  JobOutcome ran = run_anywhere(job, local_, cancelled);
+  // Unless the source or a signal is at fault, asking for the IR may be.
+  if (step.has_cutoff() && ran.run.failed() && !ran.run.blames_source() && ran.run.signal == 0)
+    ran = run_anywhere(job_for(command, false), local_, cancelled);
+  StepOutcome outcome{.run = ran.run, .note = ran.note};
   if (cancelled) return outcome;
-  pb::Report report = report_of(command, miss, outcome.run, *log);
+  pb::Report report = report_of(command, miss, std::move(ran));
   report.set_fingerprint_us(fingerprint_us);
   if (const std::optional<pb::Reply> reply = session_.report(std::move(report))) {
     const pb::Stored& stored = reply->stored();
@@ -61,7 +58,8 @@ StepOutcome StepRunner::produce(const pb::Step& step, const std::atomic<bool>& c
 }
 
 StepOutcome StepRunner::preprocess(const pb::Step& step, const std::atomic<bool>& cancelled) {
-  StepOutcome outcome{execute(step, false, command_log_, cancelled)};
+  const pb::Command command = command_for(step);
+  StepOutcome outcome{local_.run(job_for(command, false), command_log_, cancelled)};
   if (step.hides_roots() && !outcome.run.failed()) {
     copy_with_roots_hidden(step.outputs(0), step.outputs(1), Roots(command_.roots()), command_.directory());
   }
@@ -82,32 +80,20 @@ std::optional<StepOutcome> StepRunner::cut_off(const pb::Cutoff& cutoff, const s
   return outcome;
 }
 
-TracedRun StepRunner::execute(const pb::Step& step, bool with_ir, AccessLog& log,
-                              const std::atomic<bool>& cancelled) {
-  CommandLine line{find_program(step.arguments(0)), {step.arguments().begin(), step.arguments().end()}};
+Job StepRunner::job_for(const pb::Command& command, bool with_ir) const {
+  const pb::Step& step = command.step();
+  Job job{command,
+          {local_.find_program(step.arguments(0)), {step.arguments().begin(), step.arguments().end()}},
+          step.demand()};
+  job.sources = &command_log_;
+  std::ranges::copy_if(step.outputs(), std::back_inserter(job.scratch_outputs),
+                       [](const std::string& path) { return is_within(path, kScratch); });
   if (with_ir) {
-    for (const std::string& argument : step.cutoff().extra_arguments()) line.arguments.push_back(argument);
+    for (const std::string& argument : step.cutoff().extra_arguments())
+      job.line.arguments.push_back(argument);
+    job.scratch_outputs.push_back(step.cutoff().from_ir().inputs(0));
   }
-  const JobTokens::Token token = tokens_.take();
-  const Handle slot = cancelled ? Handle() : session_.wait_for_slot(step.demand(), cancelled);
-  if (cancelled) return {.exit_status = 1};
-  const std::unique_lock turn = slot ? std::unique_lock<std::mutex>() : std::unique_lock(alone_);
-  const bool is_elsewhere = !step.directory().empty();
-  std::optional<TracedRun> run = run_traced(
-      line, {is_elsewhere ? step.directory() : command_.directory(), assignments_, is_elsewhere, &cancelled},
-      log);
-  if (!run) throw std::runtime_error("a step cannot be traced");
-  return std::move(*run);
-}
-
-std::string StepRunner::find_program(const std::string& name) const {
-  if (has_text(name, "/")) return join_path(command_.directory(), name);
-  for (const std::string& directory : environment_.search_path(command_.directory())) {
-    std::string path = join_path(directory, name);
-    const std::optional<Stamp> stamp = stamp_of(path);
-    if (stamp && stamp->is_regular() && stamp->is_executable()) return path;
-  }
-  throw std::runtime_error(name + " is not on PATH");
+  return job;
 }
 
 }  // namespace kiln

@@ -2,8 +2,7 @@
 
 #include <atomic>
 
-#include "client/session.h"
-#include "client/steps/job_tokens.h"
+#include "client/job.h"
 
 namespace kiln {
 
@@ -12,6 +11,7 @@ struct StepOutcome {
   Strings entries;  // Together they hold what the step depends on.
   Strings outputs;
   uint32_t unstored_reason = 0;
+  std::string note;  // Why it did not run on a worker after all.
 };
 
 // Gets the outputs of a plan's steps, from the cache or by running them. Safe for many threads.
@@ -28,16 +28,12 @@ class StepRunner {
   StepOutcome preprocess(const pb::Step& step, const std::atomic<bool>& cancelled);
   std::optional<StepOutcome> cut_off(const pb::Cutoff& cutoff, const std::atomic<bool>& cancelled,
                                      uint64_t& spent_us);
-  TracedRun execute(const pb::Step& step, bool with_ir, AccessLog& log, const std::atomic<bool>& cancelled);
-  std::string find_program(const std::string& name) const;
+  Job job_for(const pb::Command& command, bool with_ir) const;
 
   const pb::Command& command_;
-  const Strings assignments_;
-  const Environment environment_;
   Session& session_;
   AccessLog& command_log_;
-  JobTokens tokens_;
-  std::mutex alone_;  // Without the daemon's pool, steps run one at a time.
+  LocalRunner local_;
 };
 
 }  // namespace kiln

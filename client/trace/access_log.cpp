@@ -78,6 +78,18 @@ void AccessLog::record(const std::string& path, Use use, uint32_t program) {
   }
 }
 
+std::vector<std::string> AccessLog::sources_read() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> paths;
+  for (const pb::Access& access : trace_.accesses()) {
+    const bool is_program =
+        first_stamp(access).value_or(Stamp{}).is_executable() && extension_of(access.path()).empty();
+    if (access.read() && !is_program && !has_text(base_name(access.path()), ".so"))
+      paths.push_back(access.path());
+  }
+  return paths;
+}
+
 // An edit in the same tick of the file system's clock as the one before leaves the stamp as it was.
 // So the compiler waits for that tick to end before it reads a fresh file.
 std::optional<Stamp> AccessLog::settled_stamp(const std::string& path, std::optional<Stamp> stamp) {

@@ -6,6 +6,7 @@
 #include "common/stamp_message.h"
 #include "daemon/inputs/loader_cache.h"
 #include "daemon/inputs/path_facts.h"
+#include "daemon/inputs/path_kinds.h"
 #include "daemon/inputs/surroundings.h"
 #include "daemon/inputs/twins.h"
 
@@ -14,8 +15,6 @@ namespace {
 
 using Kind = PathFacts::Kind;
 using Target = PathFacts::Target;
-
-bool is_library(std::string_view path) { return has_text(base_name(path), ".so"); }
 
 bool is_as_seen(const Target& target, const pb::Access& access) {
   const std::optional<Stamp> seen = first_stamp(access);

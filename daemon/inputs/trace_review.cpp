@@ -6,6 +6,8 @@
 #include "common/files.h"
 #include "common/roots.h"
 #include "common/stamp_message.h"
+#include "daemon/compilers/side_outputs.h"
+#include "daemon/inputs/path_kinds.h"
 
 namespace kiln {
 namespace {
@@ -13,21 +15,12 @@ namespace {
 constexpr std::array kGccFrontEnds = {"cc1", "cc1plus", "cc1obj", "cc1objplus"};
 // They load the time zone at every start, and get their input with macros already expanded.
 constexpr std::array kCudaTools = {"cudafe++", "cicc", "ptxas", "fatbinary", "nvlink"};
-// Compilers rewrite these in place, and replace an object.
-constexpr std::array kRewrittenExtensions = {".s", ".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir", ".ii"};
-
-bool is_kernel_path(std::string_view path) {
-  return path.starts_with("/proc/") || path.starts_with("/sys/") ||
-         (path.starts_with("/dev/") && !path.starts_with("/dev/shm/"));
-}
 
 // Leads to a file or a stream of the caller's, by a way that the daemon cannot follow.
 bool is_kernel_alias(std::string_view path) {
   return path == "/dev/stdin" || has_text(path, "/fd/") || has_text(path, "/cwd/") ||
          has_text(path, "/root/");
 }
-
-bool is_time_zone(std::string_view path) { return path == "/etc/localtime" || has_text(path, "/zoneinfo/"); }
 
 class Review {
  public:
@@ -123,9 +116,7 @@ class Review {
     if (!stamp->is_regular()) return Refusal{Reason::SpecialOutput, path};
     if (path != output_ && !is_side_output(base_name(path))) return unexpected;
     has_output_ |= path == output_;
-    const std::string_view extension = extension_of(path);
-    footprint_.outputs.push_back(
-        {path, path == output_ ? contains(kRewrittenExtensions, extension) : extension != ".dwo"});
+    footprint_.outputs.push_back({path, is_rewritten_in_place(path, output_)});
     return {};
   }
 

@@ -27,6 +27,10 @@ std::string cutoff_arguments(const pb::Step& step) {
 
 }  // namespace
 
+Digest cutoff_mark(const pb::Step& step) {
+  return digest_of("cut-off " + step.history_key() + cutoff_arguments(step));
+}
+
 pb::Demand Costs::demand(const Digest& history_key, std::string_view tool) const {
   const pb::History own = store_.history(history_key);
   const uint64_t peak =

@@ -5,34 +5,18 @@
 #include "daemon/compilers/nvcc.h"
 #include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan.h"
-#include "daemon/compilers/parse.h"
-#include "daemon/compilers/response_files.h"
 #include "daemon/inputs/machine.h"
 #include "daemon/inputs/nvcc_wrapper.h"
+#include "daemon/inputs/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
+#include "daemon/pipeline/invocation_of.h"
 
 namespace kiln {
 namespace {
 
-Result<Invocation> parse(const pb::Command& command) {
-  const ReadFile read = [&](const std::string& spelled) {
-    const std::string path = absolute_path(command.directory(), spelled);
-    const std::optional<Stamp> stamp = stamp_of(path);
-    // Reading a pipe would take its contents from the compiler.
-    if (path.starts_with("/proc/") || path.starts_with("/dev/fd/") || (stamp && !stamp->is_regular())) {
-      throw std::system_error(std::make_error_code(std::errc::invalid_argument),
-                              path + " is no regular file");
-    }
-    return read_file(path, ResponseFiles::kMaxBytes);
-  };
-  return parse_command(command.compiler(), {command.arguments().begin(), command.arguments().end()},
-                       Environment(command.environment()), read);
-}
-
 bool has_special_output(const pb::Command& command, const Invocation& invocation) {
   const std::string path = absolute_path(command.directory(), invocation.output);
-  if (invocation.output == "-" || path.starts_with("/proc/")) return true;
-  if (path.starts_with("/dev/") && !path.starts_with("/dev/shm/")) return true;
+  if (invocation.output == "-" || is_kernel_path(path)) return true;
   const std::optional<Stamp> stamp = stamp_of(path);
   return stamp && !stamp->is_regular();
 }
@@ -65,7 +49,7 @@ pb::Reply Pipeline::look_up(const pb::Lookup& lookup) {
 
 pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
   const pb::Command& command = lookup.command();
-  const Result<Invocation> invocation = parse(command);
+  const Result<Invocation> invocation = invocation_of(command);
   if (!invocation) return bypass(invocation.refusal());
   if (has_special_output(command, *invocation)) return bypass({Reason::SpecialOutput, invocation->output});
   if (invocation->targets_this_gpu && !command.has_probe_output()) {
@@ -76,7 +60,7 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
   const Result<Digest> key = command_key(command, *invocation, digests_);
   if (!key) return bypass(key.refusal());
 
-  pb::Reply reply = hit_or_miss(*key, lookup);
+  pb::Reply reply = hit_or_miss(*key, lookup, *invocation);
   if (reply.has_hit()) return reply;
   pb::Miss& miss = *reply.mutable_miss();
   *miss.mutable_demand() = costs_.demand(history_key(command, *invocation), base_name(command.compiler()));
@@ -87,6 +71,7 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
     for (const std::string& option : Roots(command.roots()).compiler_options())
       miss.add_extra_arguments(option);
   }
+  add_offer(lookup, *invocation, history_key(command, *invocation), miss);
   return reply;
 }
 
@@ -94,12 +79,33 @@ pb::Reply Pipeline::look_up_step(const pb::Lookup& lookup) {
   const pb::Step& step = lookup.command().step();
   const Result<Digest> key = step_key(lookup.command(), step, digests_);
   if (!key) return {};  // The step will say what it lacks.
-  pb::Reply reply = hit_or_miss(*key, lookup);
-  if (reply.has_miss())
-    reply.mutable_miss()->set_try_fingerprint(!lookup.recache() && costs_.is_fingerprint_promising(step));
+  const Invocation invocation = *invocation_of(lookup.command());
+  pb::Reply reply = hit_or_miss(*key, lookup, invocation);
+  if (reply.has_miss()) {
+    reply.mutable_miss()->set_try_fingerprint(!lookup.recache() && is_fingerprint_promising(lookup));
+    add_offer(lookup, invocation,
+              step.history_key().empty() ? Digest() : Digest::from_raw(step.history_key()),
+              *reply.mutable_miss());
+  }
   if (reply.has_hit() && step.arguments().empty())
     costs_.learn_of_cutoff(Digest::from_raw(step.history_key()));
   return reply;
+}
+
+bool Pipeline::is_fingerprint_promising(const pb::Lookup& lookup) {
+  const pb::Step& step = lookup.command().step();
+  if (costs_.is_fingerprint_promising(step)) return true;
+  // A fresh machine has no history, but someone else may have stored this file's PTX by its IR.
+  return step.has_cutoff() && lookup.has_farm() &&
+         costs_.known_duration_us(Digest::from_raw(step.history_key())) == 0 &&
+         farm_desk_.has_mark(lookup.farm(), cutoff_mark(step));
+}
+
+void Pipeline::add_offer(const pb::Lookup& lookup, const Invocation& invocation, const Digest& history,
+                         pb::Miss& miss) {
+  if (!lookup.has_farm()) return;
+  if (auto offer = farm_desk_.offer(lookup, invocation, costs_.known_duration_us(history)))
+    *miss.mutable_offer() = std::move(*offer);
 }
 
 pb::Reply Pipeline::bypass(const Refusal& why) {
@@ -110,13 +116,18 @@ pb::Reply Pipeline::bypass(const Refusal& why) {
   return reply;
 }
 
-pb::Reply Pipeline::hit_or_miss(const Digest& key, const pb::Lookup& lookup) {
+pb::Reply Pipeline::hit_or_miss(const Digest& key, const pb::Lookup& lookup, const Invocation& invocation) {
   pb::Reply reply;
   Result<pb::Hit> hit = find(key, lookup);
+  const auto holds_here = [&](const pb::Inputs& inputs) { return !checker_.find_change(inputs, lookup); };
+  const bool may_fetch = !hit && lookup.has_farm() && !lookup.recache() && !lookup.has_undelivered();
+  const bool is_fetched = may_fetch && farm_desk_.fetch(lookup, invocation, key, holds_here);
+  if (is_fetched) hit = find(key, lookup);
   if (hit) {
     statistics_.count_hit(hit->outputs(), lookup.command().has_step(), 1);
     localise(*hit->mutable_outputs(), lookup.command());
-    reply.set_note("hit");
+    if (is_fetched) statistics_.count_farm_hit(lookup.command().has_step());
+    reply.set_note(is_fetched ? "hit in the shared cache" : "hit");
     *reply.mutable_hit() = std::move(*hit);
   } else {
     reply.set_note("miss: " + hit.refusal().text());
@@ -154,7 +165,7 @@ Result<pb::Hit> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
 
 pb::Reply Pipeline::plan(const pb::PlanRequest& request) {
   const pb::Command& command = request.command();
-  const Result<Invocation> invocation = parse(command);
+  const Result<Invocation> invocation = invocation_of(command);
   Result<pb::Plan> plan =
       !invocation ? invocation.refusal()
                   : plan_nvcc(request.dry_run(), *invocation,
@@ -198,20 +209,20 @@ pb::Reply Pipeline::take_report(const pb::Report& report) {
 std::optional<Refusal> Pipeline::store_command(const pb::Report& report) {
   const pb::Command& command = report.command();
   const Refusal edited{Reason::EditedDuringCompile, "the source or a response file"};
-  const Result<Invocation> invocation = parse(command);
+  const Result<Invocation> invocation = invocation_of(command);
   if (!invocation) return edited;
   costs_.learn(history_key(command, *invocation), base_name(command.compiler()), report, std::nullopt);
   if (report.failed()) return std::nullopt;
   const Result<Digest> key = command_key(command, *invocation, digests_);
   if (!key || key->view() != report.miss().key()) return edited;
-  statistics_.count_runs(tools_in(report.trace()));
+  statistics_.count_runs(tools_in(report.trace()), report.ran_remotely());
   if (report.unstored_step_reason() != 0)
     return Refusal{static_cast<Reason>(report.unstored_step_reason()), "in a step"};
   const Result<Footprint> footprint = review_trace(report, *invocation);
   if (!footprint) return footprint.refusal();
   const Result<pb::Entry> entry = writer_.write(report, *invocation, *footprint);
   if (!entry) return entry.refusal();
-  store_.put_entry(*key, *entry);
+  put_entry(report, *key, *entry);
   return std::nullopt;
 }
 
@@ -222,21 +233,19 @@ std::optional<Refusal> Pipeline::store_step(const pb::Report& report, pb::Stored
       costs_.learn(Digest::from_raw(step.history_key()), step.tool(), report, ir_is_new);
   };
   const Strings tools = step.tool() == "host" ? tools_in(report.trace()) : Strings{step.tool()};
-  statistics_.count_runs(tools);
+  statistics_.count_runs(tools, report.ran_remotely());
   if (report.failed() || report.miss().key().empty()) {
     learn(std::nullopt);
     return Refusal{Reason::StepNotStored};
   }
-  const Invocation invocation{.source = step.outputs(0),
-                              .output = step.outputs(0),
-                              .arguments = {step.arguments().begin(), step.arguments().end()}};
+  const Invocation invocation = *invocation_of(report.command());
   Result<Footprint> footprint = review_trace(report, invocation);
   if (footprint) footprint->steps = tools;
   const Result<pb::Entry> entry =
       footprint ? writer_.write(report, invocation, *footprint) : footprint.refusal();
   learn(entry ? store_by_ir(report, *entry) : std::nullopt);
   if (!entry) return entry.refusal();
-  stored.set_entry(store_.put_entry(Digest::from_raw(report.miss().key()), *entry).raw());
+  stored.set_entry(put_entry(report, Digest::from_raw(report.miss().key()), *entry).raw());
   for (const Footprint::Output& output : footprint->outputs) stored.add_outputs(output.path);
   return std::nullopt;
 }
@@ -256,8 +265,15 @@ std::optional<bool> Pipeline::store_by_ir(const pb::Report& report, pb::Entry en
   outputs.clear_text();
   outputs.mutable_files()->DeleteSubrange(1, outputs.files_size() - 1);
   const bool is_new = store_.manifest(*key).entries().empty();
-  store_.put_entry(*key, entry);
+  put_entry(report, *key, entry);
+  if (report.has_farm()) put_entry(report, cutoff_mark(step), {});
   return is_new;
+}
+
+Digest Pipeline::put_entry(const pb::Report& report, const Digest& key, const pb::Entry& entry) {
+  const Digest id = store_.put_entry(key, entry);
+  if (report.has_farm()) farm_desk_.publish(report, key, id);
+  return id;
 }
 
 }  // namespace kiln

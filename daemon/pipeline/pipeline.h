@@ -3,6 +3,7 @@
 #include "daemon/inputs/input_checker.h"
 #include "daemon/pipeline/costs.h"
 #include "daemon/pipeline/entry_writer.h"
+#include "daemon/remote/farm_desk.h"
 #include "daemon/report/statistics.h"
 
 namespace kiln {
@@ -11,7 +12,8 @@ namespace kiln {
 // In between, an nvcc command gets a plan, and each of its steps has a lookup and a report too.
 class Pipeline {
  public:
-  Pipeline(Store& store, Statistics& statistics) : store_(store), statistics_(statistics) {}
+  Pipeline(Store& store, Statistics& statistics, FarmDesk& farm_desk)
+      : store_(store), statistics_(statistics), farm_desk_(farm_desk) {}
 
   pb::Reply look_up(const pb::Lookup& lookup);
   pb::Reply plan(const pb::PlanRequest& request);
@@ -20,16 +22,21 @@ class Pipeline {
  private:
   pb::Reply look_up_command(const pb::Lookup& lookup);
   pb::Reply look_up_step(const pb::Lookup& lookup);
+  bool is_fingerprint_promising(const pb::Lookup& lookup);
+  void add_offer(const pb::Lookup& lookup, const Invocation& invocation, const Digest& history,
+                 pb::Miss& miss);
   pb::Reply bypass(const Refusal& why);
-  pb::Reply hit_or_miss(const Digest& key, const pb::Lookup& lookup);
+  pb::Reply hit_or_miss(const Digest& key, const pb::Lookup& lookup, const Invocation& invocation);
   Result<pb::Hit> find(const Digest& key, const pb::Lookup& lookup);
 
   std::optional<Refusal> store_command(const pb::Report& report);
   std::optional<Refusal> store_step(const pb::Report& report, pb::Stored& stored);
   std::optional<bool> store_by_ir(const pb::Report& report, pb::Entry entry);
+  Digest put_entry(const pb::Report& report, const Digest& key, const pb::Entry& entry);
 
   Store& store_;
   Statistics& statistics_;
+  FarmDesk& farm_desk_;
   FileDigests digests_;
   InputChecker checker_{digests_};
   EntryWriter writer_{store_, digests_};

@@ -9,7 +9,8 @@
 namespace kiln {
 
 bool is_toolchain_file(std::string_view path) {
-  constexpr std::array kPrograms = {"cudafe++", "cicc", "ptxas", "fatbinary", "cc1", "cc1plus", "clang"};
+  constexpr std::array kPrograms = {"cudafe++", "cicc",    "ptxas", "fatbinary",
+                                    "cc1",      "cc1plus", "clang", "clang++"};
   constexpr std::array kLibraries = {"libdevice.", "libnvvm.", "libLLVM", "libclang-cpp."};
   const std::string_view name = base_name(path);
   const bool is_numbered_clang =

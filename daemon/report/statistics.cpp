@@ -42,12 +42,30 @@ void Statistics::count_miss(Reason why, Reason why_not_stored) {
   });
 }
 
-void Statistics::count_runs(const Strings& tools) {
+void Statistics::count_runs(const Strings& tools, bool on_workers) {
   update([&] {
     for (const std::string& tool : tools) {
       pb::StepCounters& step = (*counters_.mutable_steps())[tool];
-      step.set_local(step.local() + 1);
+      on_workers ? step.set_remote(step.remote() + 1) : step.set_local(step.local() + 1);
     }
+  });
+}
+
+void Statistics::count_farm_hit(bool is_step) {
+  update([&] {
+    pb::FarmCounters& farm = *counters_.mutable_farm();
+    is_step ? farm.set_step_hit(farm.step_hit() + 1) : farm.set_hit(farm.hit() + 1);
+  });
+}
+
+void Statistics::count_farm_traffic(const pb::FarmCounters& more) {
+  if (more.ByteSizeLong() == 0) return;
+  update([&] {
+    pb::FarmCounters& farm = *counters_.mutable_farm();
+    farm.set_uploaded(farm.uploaded() + more.uploaded());
+    farm.set_bytes_sent(farm.bytes_sent() + more.bytes_sent());
+    farm.set_bytes_received(farm.bytes_received() + more.bytes_received());
+    farm.set_faults(farm.faults() + more.faults());
   });
 }
 

@@ -17,7 +17,9 @@ class Statistics {
   // A count of -1 takes back a hit that could not be delivered.
   void count_hit(const pb::Outputs& outputs, bool is_step, int64_t count);
   void count_miss(Reason why, Reason why_not_stored);
-  void count_runs(const Strings& tools);
+  void count_runs(const Strings& tools, bool on_workers);
+  void count_farm_hit(bool is_step);
+  void count_farm_traffic(const pb::FarmCounters& more);
   void count_bypass(Reason why);
   void count_failure();
   void zero();

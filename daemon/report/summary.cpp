@@ -74,7 +74,18 @@ std::string statistics_as_text(const pb::Statistics& statistics, const Settings&
     const auto step = counters.steps().find(tool);
     if (step == counters.steps().end()) continue;
     add_row(fmt::format("Runs of {} saved", tool), step->second.hit(),
-            fmt::format("  of {}", step->second.hit() + step->second.local()));
+            fmt::format("  of {}", step->second.hit() + step->second.local() + step->second.remote()));
+  }
+  if (counters.has_farm()) {
+    uint64_t remote_runs = 0;
+    for (const auto& [tool, step] : counters.steps()) remote_runs += step.remote();
+    add_row("Hits in the shared cache", counters.farm().hit(),
+            fmt::format("  and {} steps", counters.farm().step_hit()));
+    add_row("Tools run on workers", remote_runs);
+    add_row("Results uploaded", counters.farm().uploaded());
+    add_row("Faults of the farm", counters.farm().faults());
+    text += fmt::format("\nTraffic     {} sent, {} received", size_text(counters.farm().bytes_sent()),
+                        size_text(counters.farm().bytes_received()));
   }
   text += fmt::format("\nTime saved  {}\n", duration_text(counters.saved_us()));
   text += fmt::format("Size        {} {}\n", size_text(statistics.totals().size()),
@@ -98,7 +109,14 @@ std::string statistics_as_json(const pb::Statistics& statistics, const Settings&
   std::map<std::string, pb::StepCounters> steps = {{"cicc", {}}, {"ptxas", {}}};
   for (const auto& [tool, step] : counters.steps()) steps[tool] = step;
   for (const auto& [tool, step] : steps)
-    json["steps"][tool] = {{"hit", step.hit()}, {"local", step.local()}, {"remote", 0}};
+    json["steps"][tool] = {{"hit", step.hit()}, {"local", step.local()}, {"remote", step.remote()}};
+  const pb::FarmCounters& farm = counters.farm();
+  json["remote"] = {{"hit", farm.hit()},
+                    {"step_hit", farm.step_hit()},
+                    {"uploaded", farm.uploaded()},
+                    {"bytes_sent", farm.bytes_sent()},
+                    {"bytes_received", farm.bytes_received()},
+                    {"faults", farm.faults()}};
   json["time_saved_seconds"] = static_cast<double>(counters.saved_us()) / 1e6;
   json["cache"] = {{"directory", settings.dir},
                    {"size_bytes", statistics.totals().size()},

@@ -25,6 +25,8 @@ class Store {
   // Takes effect at the next maintain().
   void note_hit(const Digest& key, const Digest& id, const pb::Outputs& outputs);
 
+  // Stores nothing if `source` throws.
+  Digest put_blob(const Source& source, uint64_t size);
   Digest put_file(const std::string& path);
   Digest put_bytes(std::string_view bytes);
   // Returns its id.
@@ -50,7 +52,6 @@ class Store {
     std::vector<Digest> outputs;
   };
 
-  Digest put_blob(const Source& source, uint64_t size);
   void put_first(const Digest& key, const Digest& id);
   void record_hits();
   bool evict_one_above(uint64_t size);

@@ -1,0 +1,167 @@
+#include "daemon/remote/shared_entries.h"
+
+#include "daemon/reapi/blob_stream.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kMaxEntries = 8;
+constexpr int64_t kMaxEntryBytes = 64 << 20;
+constexpr int64_t kMaxOutputBytes = int64_t{4} << 30;
+
+struct KeyAction {
+  explicit KeyAction(const Digest& key) {
+    re::Command command;
+    command.add_arguments("kiln-cache-v1");
+    command.add_arguments(key.hex());
+    blobs.push_back(upload_of(command.SerializeAsString()));
+    re::Action action;
+    *action.mutable_command_digest() = blobs[0].digest;
+    *action.mutable_input_root_digest() = sha256_of("");
+    blobs.push_back(upload_of(action.SerializeAsString()));
+    digest = blobs[1].digest;
+  }
+
+  std::vector<Upload> blobs;
+  re::Digest digest;
+};
+
+std::string path_of(int entry, const std::string& name) { return std::to_string(entry) + '/' + name; }
+
+const re::OutputFile* find_file(const re::ActionResult& result, const std::string& path) {
+  const auto file = std::ranges::find(result.output_files(), path, &re::OutputFile::path);
+  return file == result.output_files().end() ? nullptr : &*file;
+}
+
+class Fetch {
+ public:
+  Fetch(Farm& farm, CacheServer& server, const std::function<bool(const pb::Entry&)>& fits)
+      : farm_(farm), server_(server), fits_(fits) {}
+
+  // Returns the entry's number in the result.
+  std::optional<int> choose(const Digest& key) {
+    const Farm::Deadline deadline(farm_, 3 * farm_.timeout());
+    result_ = server_.get_result(KeyAction(key).digest, {path_of(0, "entry")}).value_or(re::ActionResult());
+    std::vector<int> numbers;
+    std::vector<re::Digest> digests;
+    for (int number = 0; number < kMaxEntries; ++number) {
+      const re::OutputFile* file = find_file(result_, path_of(number, "entry"));
+      if (file == nullptr || file->digest().size_bytes() > kMaxEntryBytes) continue;
+      if (is_same(sha256_of(file->contents()), file->digest())) {
+        if (takes(file->contents())) return number;
+      } else {
+        numbers.push_back(number);
+        digests.push_back(file->digest());
+      }
+    }
+    std::vector<std::string> entries(digests.size());
+    server_.blobs().download(digests, [&](size_t index, const Source& source) {
+      try {
+        source([&](std::string_view bytes) { entries[index] += bytes; });
+      } catch (const RemoteError& error) {
+        if (error.code != grpc::NOT_FOUND) throw;
+        numbers[index] = -1;  // A bucket lets old objects expire one by one.
+      }
+    });
+    for (size_t index = 0; index < entries.size(); ++index) {
+      if (numbers[index] >= 0 && takes(entries[index])) return numbers[index];
+    }
+    return std::nullopt;
+  }
+
+  void copy(int number, const Digest& key, Store& store) {
+    const Farm::Deadline deadline(
+        farm_, std::clamp<std::chrono::microseconds>(std::chrono::microseconds(entry_.outputs().compile_us()),
+                                                     3 * farm_.timeout(), std::chrono::hours(1)));
+    std::vector<re::Digest> digests;
+    for (int index = 0; index < entry_.outputs().files_size(); ++index) {
+      const re::OutputFile* file = find_file(result_, path_of(number, std::to_string(index)));
+      if (file == nullptr || file->digest().size_bytes() > kMaxOutputBytes)
+        throw BadBlob("an entry's output is missing or over 4 GiB");
+      digests.push_back(file->digest());
+    }
+    server_.blobs().download(digests, [&](size_t index, const Source& source) {
+      if (store.put_blob(source, digests[index].size_bytes()).view() !=
+          entry_.outputs().files(static_cast<int>(index)).digest())
+        throw BadBlob("an output is not the one that its entry names");
+    });
+    store.put_entry(key, entry_);
+  }
+
+ private:
+  bool takes(const std::string& bytes) { return entry_.ParseFromString(bytes) && fits_(entry_); }
+
+  Farm& farm_;
+  CacheServer& server_;
+  const std::function<bool(const pb::Entry&)>& fits_;
+  re::ActionResult result_;
+  pb::Entry entry_;
+};
+
+void add_file(re::ActionResult& result, const std::string& path, const re::Digest& digest) {
+  re::OutputFile& file = *result.add_output_files();
+  file.set_path(path);
+  *file.mutable_digest() = digest;
+}
+
+void add_older_entries(const re::ActionResult& older, const re::Digest& newest, re::ActionResult& result) {
+  for (int from = 0, to = 1; from < kMaxEntries && to < kMaxEntries; ++from) {
+    const re::OutputFile* entry = find_file(older, path_of(from, "entry"));
+    if (entry == nullptr || is_same(entry->digest(), newest)) continue;
+    for (const re::OutputFile& file : older.output_files()) {
+      if (file.path().starts_with(path_of(from, "")))
+        add_file(result, path_of(to, file.path().substr(2)), file.digest());
+    }
+    ++to;
+  }
+}
+
+}  // namespace
+
+bool fetch_entry(Farm& farm, Store& store, const Digest& key,
+                 const std::function<bool(const pb::Entry&)>& fits) {
+  CacheServer* server = farm.cache();
+  if (server == nullptr || farm.is_paused("looking up results")) return false;
+  try {
+    Fetch fetch(farm, *server, fits);
+    const std::optional<int> number = fetch.choose(key);
+    if (number) fetch.copy(*number, key, store);
+    return number.has_value();
+  } catch (const std::exception& error) {
+    const auto* remote = dynamic_cast<const RemoteError*>(&error);
+    if (remote != nullptr && remote->code == grpc::NOT_FOUND) {
+      server->doubt_blobs();  // Evicted: an ordinary miss.
+    } else {
+      farm.note_fault(error, "looking up results");
+    }
+    return false;
+  }
+}
+
+bool publish_entry(CacheServer& server, const Store& store, const Digest& key, const Digest& id) {
+  pb::Entry entry;
+  if (!store.read_entry(id, entry)) return false;
+  const KeyAction action(key);
+  std::vector<Upload> blobs = action.blobs;
+  re::ActionResult result;
+  for (const pb::OutputFile& output : entry.outputs().files()) {
+    const Source source = [&](const Sink& sink) {
+      read_blob(store.blob_directory(), Digest::from_raw(output.digest()), sink);
+    };
+    try {
+      blobs.push_back({sha256_of_source(source), source});
+    } catch (const std::runtime_error&) {
+      return false;
+    }
+    add_file(result, path_of(0, std::to_string(result.output_files_size())), blobs.back().digest);
+  }
+  blobs.push_back(upload_of(entry.SerializeAsString()));
+  add_file(result, path_of(0, "entry"), blobs.back().digest);
+  server.blobs().upload(blobs);
+  if (const std::optional<re::ActionResult> older = server.get_result(action.digest, {}))
+    add_older_entries(*older, blobs.back().digest, result);
+  server.put_result(action.digest, result);
+  return true;
+}
+
+}  // namespace kiln

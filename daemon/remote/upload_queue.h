@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+
+#include "daemon/remote/farm.h"
+#include "daemon/store/store.h"
+
+namespace kiln {
+
+// Publishes entries in the background. While the farm is down they wait for it.
+class UploadQueue {
+ public:
+  UploadQueue(Farm& farm, const Store& store);
+  ~UploadQueue();
+
+  void add(const Digest& key, const Digest& id);
+  // Whether there is work that can go on now.
+  bool is_busy();
+  bool is_empty();
+  // Waits for as long as uploads can go on. The user hears of any that were lost or are left.
+  void finish();
+  uint64_t take_count();
+
+ private:
+  struct Job {
+    Digest key;
+    Digest id;
+    int failures = 0;
+  };
+
+  bool can_upload();
+  void work();
+  void publish(CacheServer& server, Job job);
+
+  Farm& farm_;
+  const Store& store_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Job> jobs_;
+  int running_ = 0;
+  uint64_t uploaded_ = 0;
+  uint64_t lost_ = 0;
+  bool is_closed_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,91 @@
+#include "daemon/remote/view.h"
+
+#include "common/stamp_message.h"
+#include "daemon/inputs/path_kinds.h"
+
+namespace kiln {
+
+using Kind = PathFacts::Kind;
+
+void View::add(const std::string& path) {
+  if (path.starts_with('/') && !is_kernel_path(path)) facts_.resolve(path);
+}
+
+void View::add_listing(const std::string& path) {
+  if (!path.starts_with('/') || is_kernel_path(path)) return;
+  const PathFacts::Target& target = facts_.resolve(path);
+  // A worker's root has names of its own.
+  if (target.kind == Kind::Directory && target.path != "/") listed_.insert(target.path);
+}
+
+std::vector<PathFacts::Target> View::files() {
+  std::vector<PathFacts::Target> files;
+  for (const PathFacts::File* file : facts_.files()) {
+    files.push_back(file->target);
+    shown_files_.insert(file->target.path);
+  }
+  return files;
+}
+
+void View::describe(pb::WorkOrder& order) {
+  std::set<std::string> directories;
+  std::map<std::string, std::string> links;
+  pb::Inputs known;
+  facts_.write_to(known);
+  for (const pb::Directory& directory : known.directories()) {
+    directories.insert(directory.path());
+    const std::vector<std::string_view> parts = split(directory.links(), '\0');
+    for (size_t at = 0; at + 1 < parts.size(); at += 2)
+      links[join_path(directory.path(), parts[at])] = parts[at + 1];
+  }
+  for (const std::string& directory : listed_) {
+    for (const DirectoryEntry& entry : list_directory(directory)) {
+      const std::string path = join_path(directory, entry.name);
+      if (entry.is_link) {
+        links.emplace(path, link_target(path).value_or("."));
+      } else if (entry.is_directory) {
+        directories.insert(path);
+      } else if (!shown_files_.contains(path)) {
+        order.add_placeholders(path);
+      }
+    }
+  }
+  order.mutable_directories()->Add(directories.begin(), directories.end());
+  for (const auto& [path, target] : links) {
+    pb::WorkOrder::Link& link = *order.add_links();
+    link.set_path(path);
+    link.set_target(target);
+  }
+}
+
+pb::Sightings View::find_gaps(const pb::Trace& trace) {
+  pb::Sightings gaps;
+  for (const pb::Access& access : trace.accesses()) {
+    if (!access.path().starts_with('/')) throw std::runtime_error("a worker's trace is malformed");
+    if (is_kernel_path(access.path()) || access.written()) continue;
+    const std::optional<Stamp> there = first_stamp(access);
+    // Not through facts_: a link that only leads to nothing need not be shown next time.
+    if (!there && !stamp_of(access.path())) continue;
+    const PathFacts::Target& here = facts_.resolve(access.path());
+    const bool is_alike =
+        there && (there->is_directory() ? here.kind == Kind::Directory
+                                        : here.kind == Kind::File && shown_files_.contains(here.path));
+    if (!is_alike) gaps.add_paths(access.path());
+    if (here.kind == Kind::Directory && access.listed() && !listed_.contains(here.path))
+      gaps.add_listed(access.path());
+  }
+  return gaps;
+}
+
+void View::adopt(pb::Trace& trace) {
+  trace.set_started_ns(started_ns_);
+  for (pb::Access& access : *trace.mutable_accesses()) {
+    if (is_kernel_path(access.path()) || !access.has_stamp()) continue;
+    const Stamp& stamp = facts_.resolve(access.path()).stamp;
+    *access.mutable_stamp() = to_message(stamp);
+    // It could have changed again since it was sent, without getting another stamp.
+    if (stamp.is_regular() && !stamp.is_settled(started_ns_)) access.set_unstable(true);
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <set>
+
+#include "daemon/inputs/path_facts.h"
+#include "daemon/model/reason.h"
+#include "proto/local.pb.h"
+
+namespace kiln {
+
+// The part of this machine's file system that a worker is to show a compiler, under the same paths.
+// The compiler sees nothing else there. So if all that it missed there is absent here too, it did
+// what it would have done here.
+class View {
+ public:
+  // With every link and directory on the way. What is absent or special is left out.
+  void add(const std::string& path);
+  // With a placeholder for each name in it.
+  void add_listing(const std::string& path);
+
+  std::vector<PathFacts::Target> files();
+  // Fills in the directories, links and placeholders.
+  void describe(pb::WorkOrder& order);
+
+  // The paths, of those that a trace from a worker names, that were not there as they are here.
+  pb::Sightings find_gaps(const pb::Trace& trace);
+  // Gives a trace without gaps the stamps of our files, as if it had been taken here.
+  void adopt(pb::Trace& trace);
+
+ private:
+  const Roots no_roots_{Strings()};
+  const int64_t started_ns_ = wall_clock_ns();
+  PathFacts facts_{no_roots_};
+  std::set<std::string> listed_;
+  std::set<std::string> shown_files_;
+};
+
+}  // namespace kiln
