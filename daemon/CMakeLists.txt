@@ -1,4 +1,5 @@
 add_subdirectory(reapi)
+add_subdirectory(worker)
 
 add_library(kiln_daemon STATIC
   compilers/gnu.cpp
@@ -65,4 +66,4 @@ target_link_libraries(kiln_daemon
   PRIVATE CURL::libcurl RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
 
 add_executable(kilnd main.cpp commands.cpp)
-target_link_libraries(kilnd PRIVATE kiln_daemon CLI11::CLI11)
+target_link_libraries(kilnd PRIVATE kiln_daemon kiln_worker CLI11::CLI11)
