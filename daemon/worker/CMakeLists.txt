@@ -33,3 +33,4 @@ add_library(kiln_worker STATIC
   listen/services.cpp
   worker_posix.cpp)
 target_link_libraries(kiln_worker PRIVATE kiln_executor CLI11::CLI11 OpenSSL::Crypto)
+add_subdirectory(bot)

@@ -57,6 +57,7 @@ void add_flags(CLI::App& command, Flags& flags) {
   add_text("--tokens", options.tokens, "FILE", "Lines of 'read-only TOKEN' or 'read-write TOKEN'")
       ->needs(listen);
   add_text("--token-file", options.token_file, "FILE", "The token to show the server")->needs(join);
+  add_text("--health", options.health, "HOST:PORT", "Answer gRPC health checks there")->needs(join);
   command.add_flag("--allow-insecure", options.allow_insecure, "Do without credentials beyond loopback");
 }
 

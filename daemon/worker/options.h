@@ -24,6 +24,7 @@ struct WorkerOptions {
   std::string tls_ca;
   std::string tokens;
   std::string token_file;
+  std::string health;  // HOST:PORT.
   bool allow_insecure = false;
 };
 

@@ -7,6 +7,7 @@
 #include "common/environment.h"
 #include "common/machine_limits.h"
 #include "common/process.h"
+#include "daemon/worker/bot/join.h"
 #include "daemon/worker/executor.h"
 #include "daemon/worker/listen/server.h"
 #include "daemon/worker/stop_signals.h"
@@ -61,7 +62,7 @@ int run_worker(WorkerOptions options, bool finds_toolchains) {
   umask(022);  // Actions inherit it. The worker's own directories are private whatever it is.
   hold_stop_signals();
   if (!options.listen.empty()) return run_server(options);
-  throw std::runtime_error("this build cannot join a farm");
+  return run_bot(options);
 }
 
 }  // namespace kiln

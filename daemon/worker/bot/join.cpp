@@ -43,7 +43,7 @@ int run_bot(const WorkerOptions& options) {
 
   Executor executor(options);
   Health health(options.health);
-  Session session(options, executor, health);
+  BotSession session(options, executor, health);
   std::future<void> running = std::async(std::launch::async, [&] { session.run(); });
   for (bool is_draining = false; running.wait_for(0s) != std::future_status::ready;) {
     if (!wait_for_stop_signal(is_draining ? 20ms : 1s)) continue;

@@ -32,7 +32,7 @@ bool is_fault_of_this_worker(int code) {
   return code == grpc::CANCELLED || code == grpc::UNAUTHENTICATED || code == grpc::PERMISSION_DENIED;
 }
 
-bots::Lease run_lease(Executor& executor, Link& link, const bots::Lease& lease,
+bots::Lease run_lease(Executor& executor, SchedulerLink& link, const bots::Lease& lease,
                       std::stop_token cancellation) {
   const auto start = Connection::Clock::now();
   // A client that lasted longer would trust the server to still have outputs that it has since lost.
@@ -77,7 +77,8 @@ LeaseList Leases::report() const {
   return leases;
 }
 
-bool Leases::follow(const LeaseList& reported, const LeaseList& reply, const std::shared_ptr<Link>& link) {
+bool Leases::follow(const LeaseList& reported, const LeaseList& reply,
+                    const std::shared_ptr<SchedulerLink>& link) {
   bool has_changed = false;
   for (const bots::Lease& lease : reported) {
     const auto goes_on = [&](const bots::Lease& other) { return other.id() == lease.id() && is_open(other); };
@@ -97,7 +98,7 @@ bool Leases::follow(const LeaseList& reported, const LeaseList& reply, const std
   return has_changed;
 }
 
-void Leases::start(const bots::Lease& lease, const std::shared_ptr<Link>& link) {
+void Leases::start(const bots::Lease& lease, const std::shared_ptr<SchedulerLink>& link) {
   auto task = std::make_unique<Task>();
   task->link = link;
   task->thread = std::jthread([this, &task = *task, lease](std::stop_token cancellation) {

@@ -22,7 +22,7 @@ class Leases {
   // What to tell the server. A result stays in it until a reply has confirmed it.
   LeaseList report() const;
   // Starts the reply's new leases and cancels those that it drops. False if it changed nothing.
-  bool follow(const LeaseList& reported, const LeaseList& reply, const std::shared_ptr<Link>& link);
+  bool follow(const LeaseList& reported, const LeaseList& reply, const std::shared_ptr<SchedulerLink>& link);
   // Ends the running actions with a status on which the server gives them to another worker.
   void hand_back();
   // For when the server has forgotten this worker.
@@ -33,14 +33,14 @@ class Leases {
 
  private:
   struct Task {
-    std::shared_ptr<Link> link;
+    std::shared_ptr<SchedulerLink> link;
     bots::Lease completed;  // The thread's, until is_done.
     std::atomic<bool> is_done = false;
     std::jthread thread;
   };
   using Tasks = std::map<std::string, std::unique_ptr<Task>>;
 
-  void start(const bots::Lease& lease, const std::shared_ptr<Link>& link);
+  void start(const bots::Lease& lease, const std::shared_ptr<SchedulerLink>& link);
   void drop(const std::string& id);
 
   Executor& executor_;

@@ -24,7 +24,7 @@ ServerAddress address_to_join(const WorkerOptions& options) {
           .key_file = options.tls_key};
 }
 
-Link::Link(const WorkerOptions& options)
+SchedulerLink::SchedulerLink(const WorkerOptions& options)
     : connection(address_to_join(options)),
       capabilities(ask_capabilities(connection, std::chrono::seconds(10)).cache_capabilities()) {}
 

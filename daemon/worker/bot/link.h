@@ -1,8 +1,8 @@
 #pragma once
 
 #include "daemon/reapi/connection.h"
+#include "daemon/reapi/sha256.h"
 #include "daemon/worker/options.h"
-#include "proto/reapi/remote_execution.pb.h"
 
 namespace kiln {
 
@@ -11,8 +11,8 @@ ServerAddress address_to_join(const WorkerOptions& options);
 
 // A connection to a server that has answered. After any fault the worker makes a new one, and so picks up
 // a renewed token or certificate, or a server that has moved.
-struct Link {
-  explicit Link(const WorkerOptions& options);
+struct SchedulerLink {
+  explicit SchedulerLink(const WorkerOptions& options);
 
   Connection connection;
   const re::CacheCapabilities capabilities;

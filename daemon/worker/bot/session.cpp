@@ -30,21 +30,21 @@ bool means_session_is_gone(grpc::StatusCode code) {
 
 }  // namespace
 
-Session::Session(const WorkerOptions& options, Executor& executor, Health& health)
+BotSession::BotSession(const WorkerOptions& options, Executor& executor, Health& health)
     : options_(options), executor_(executor), health_(health) {}
 
-void Session::drain() {
+void BotSession::drain() {
   is_draining_ = true;
   alarm_.ring();
   say("finishing the running actions; a second signal hands them back");
 }
 
-void Session::hand_back() {
+void BotSession::hand_back() {
   is_handing_back_ = true;
   alarm_.ring();
 }
 
-void Session::run() {
+void BotSession::run() {
   while (true) {
     const std::stop_token alarm = alarm_.set();
     if (is_handing_back_) leases_.hand_back();
@@ -64,7 +64,7 @@ void Session::run() {
   }
 }
 
-bool Session::has_drained() const {
+bool BotSession::has_drained() const {
   if (leases_.is_any_running()) return false;
   if (leases_.count() != 0)
     return fault_ && (is_handing_back_ || Clock::now() - last_progress_ > kPatienceWithResults);
@@ -72,14 +72,14 @@ bool Session::has_drained() const {
   return session_.name().empty() || session_.status() == bots::BOT_TERMINATING || fault_;
 }
 
-void Session::take_turn(const std::stop_token& alarm) {
-  if (!link_) link_ = std::make_shared<Link>(options_);
+void BotSession::take_turn(const std::stop_token& alarm) {
+  if (!link_) link_ = std::make_shared<SchedulerLink>(options_);
   // The server reads a session's properties only once.
   const bool is_outdated = leases_.count() == 0 && executor_.toolchain_ids() != toolchain_ids_;
   session_.name().empty() || is_outdated ? create() : update(alarm);
 }
 
-void Session::create() {
+void BotSession::create() {
   const Strings toolchain_ids = executor_.toolchain_ids();
   bots::CreateBotSessionRequest request;
   request.set_parent(link_->connection.instance());
@@ -101,7 +101,7 @@ void Session::create() {
   is_joined_ = false;
 }
 
-void Session::update(const std::stop_token& alarm) {
+void BotSession::update(const std::stop_token& alarm) {
   const Clock::time_point start = Clock::now();
   bots::UpdateBotSessionRequest request;
   request.set_name(session_.name());
@@ -135,7 +135,7 @@ void Session::update(const std::stop_token& alarm) {
   }
 }
 
-void Session::note_joined() {
+void BotSession::note_joined() {
   is_joined_ = true;
   fault_.reset();
   retry_delay_ = {};
@@ -144,7 +144,7 @@ void Session::note_joined() {
                   options_.slots, toolchain_ids_.size()));
 }
 
-void Session::note_fault(grpc::StatusCode code, const std::string& text) {
+void BotSession::note_fault(grpc::StatusCode code, const std::string& text) {
   if (fault_ != code) say(fmt::format("cannot work for {}: {}; trying again", options_.join, text));
   fault_ = code;
   is_joined_ = false;

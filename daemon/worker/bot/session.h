@@ -9,9 +9,9 @@ namespace kiln {
 
 // The worker's side of the Bots protocol. All slots share one session, so a worker costs the server
 // one thread and one heartbeat however large it is.
-class Session {
+class BotSession {
  public:
-  Session(const WorkerOptions& options, Executor& executor, Health& health);
+  BotSession(const WorkerOptions& options, Executor& executor, Health& health);
 
   // Outlasts any fault of the server. Returns when the worker has drained.
   void run();
@@ -39,7 +39,7 @@ class Session {
   Alarm alarm_;
   Leases leases_{executor_, alarm_};
 
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<SchedulerLink> link_;
   // As the server last confirmed it, without leases. It has no name while there is none.
   bots::BotSession session_;
   Strings toolchain_ids_;
