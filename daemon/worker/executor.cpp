@@ -39,7 +39,7 @@ class Executor::Parts {
       : options_(options),
         lock_(claim_worker_directory(options.dir)),
         workspaces_(options.dir + "/actions", 2 * options.slots),
-        bubblewrap_(options.slots == 0 ? Bubblewrap() : prove_sandbox(options, workspaces_)),
+        bubblewrap_(options.slots == 0 ? Bubblewrap() : prove_sandbox(workspaces_)),
         cache_(options.dir, options.max_size),
         toolchains_(options.slots == 0 ? Strings() : options.toolchains),
         slots_(options.slots, options.max_memory) {}

@@ -35,6 +35,11 @@ void try_sandbox(const Bubblewrap& bubblewrap, Workspaces& workspaces) {
 
 }  // namespace
 
+void require_hidden_from_actions(const WorkerOptions& options) {
+  for (const std::string& path : {options.dir, options.tls_key, options.tokens, options.token_file})
+    require_hidden(path);
+}
+
 Handle claim_worker_directory(const std::string& directory) {
   make_private_directory(directory);
   const std::string format_path = directory + "/format";
@@ -57,9 +62,7 @@ Handle claim_worker_directory(const std::string& directory) {
   return lock;
 }
 
-Bubblewrap prove_sandbox(const WorkerOptions& options, Workspaces& workspaces) {
-  for (const std::string& path : {options.dir, options.tls_key, options.tokens, options.token_file})
-    require_hidden(path);
+Bubblewrap prove_sandbox(Workspaces& workspaces) {
   const std::optional<std::string> program = find_program("bwrap");
   if (!program) throw std::runtime_error("bwrap is not on PATH; install bubblewrap");
   if (!stamp_of("/proc/thread-self/children"))

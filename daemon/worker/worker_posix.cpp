@@ -9,6 +9,7 @@
 #include "common/process.h"
 #include "daemon/worker/executor.h"
 #include "daemon/worker/listen/server.h"
+#include "daemon/worker/startup.h"
 #include "daemon/worker/stop_signals.h"
 #include "daemon/worker/toolchain_search.h"
 #include "daemon/worker/worker.h"
@@ -57,6 +58,7 @@ int run_worker(WorkerOptions options, bool finds_toolchains) {
     throw std::runtime_error(
         "a worker runs other people's commands, so not as root; start it as another user");
   complete(options, finds_toolchains);
+  if (options.slots != 0) require_hidden_from_actions(options);
   prepare_to_serve();
   umask(022);  // Actions inherit it. The worker's own directories are private whatever it is.
   hold_stop_signals();

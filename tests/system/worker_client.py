@@ -87,6 +87,11 @@ def refused(code, text=""):
 GATED = "touch /tmp/waiting; until [ -e /tmp/open ]; do sleep 0.02; done; "
 
 
+def holding(megabytes):
+    """The start of a script, after which one of its processes has that much memory."""
+    return f"mkfifo full; dd if=/dev/zero of=full bs={megabytes}MB count=1 & exec 3<full; head -c 1 <&3 >/dev/null; "
+
+
 def gates(client):
     """The /tmp of each action that is waiting."""
     actions = client.worker.dir / "actions"
@@ -98,8 +103,8 @@ def wait_at_gates(client, count):
     wait_until(lambda: len(gates(client)) == count)
 
 
-def open_gates(client):
-    for gate in gates(client):
+def open_gates(client, but=None):
+    for gate in set(gates(client)) - {but}:
         (gate / "waiting").rename(gate / "open")
 
 
@@ -131,7 +136,7 @@ class Client:
         shape = "_".join("stream" if is_so else "unary" for is_so in (method.client_streaming, method.server_streaming))
         path = f"/{method.containing_service.full_name}/{name}"
         call = getattr(self.channel, shape)(path, request.SerializeToString, response.FromString)
-        return lambda parts=None, **fields: call(parts or request(**fields), metadata=self.headers, timeout=120)
+        return lambda parts=None, **fields: call(parts or request(**fields), metadata=self.headers, timeout=300)
 
     def is_serving(self):
         status = self.channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=60)

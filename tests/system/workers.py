@@ -15,7 +15,7 @@ from box import BINARIES, wait_until
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
-UNPRIVILEGED = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if IS_ROOT else []
+UNPRIVILEGED = [shutil.which("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if IS_ROOT else []
 FILE_FLAGS = {"--tls-cert", "--tls-key", "--tls-ca", "--tokens", "--token-file"}
 
 
