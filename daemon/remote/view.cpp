@@ -84,7 +84,7 @@ void View::adopt(pb::Trace& trace) {
     const Stamp& stamp = facts_.resolve(access.path()).stamp;
     *access.mutable_stamp() = to_message(stamp);
     // It could have changed again since it was sent, without getting another stamp.
-    if (stamp.is_regular() && !stamp.is_settled(started_ns_)) access.set_unstable(true);
+    access.set_unstable(stamp.is_regular() && !stamp.is_settled(started_ns_));
   }
 }
 

@@ -45,6 +45,7 @@ class Box:
         self.cache = root / "cache"
         self.kiln = str(BINARIES / "kiln")
         self.started = []
+        self.notices = None
         for name in ("work", "tmp", "home"):
             (root / name).mkdir()
         self.env = {
@@ -91,6 +92,33 @@ class Box:
         self.launch("zero")
         return Counter({tool: counts["local"] for tool, counts in steps.items()})
 
+    def places(self):
+        """How often each tool has run here and on workers since the last call."""
+        steps = self.stats()["steps"]
+        self.launch("zero")
+        return tuple(+Counter({tool: counts[place] for tool, counts in steps.items()}) for place in ("local", "remote"))
+
+    def use_farm(self, url, **settings):
+        """The machine that runs the tests may be too busy for the usual timeout."""
+        settings = {"remote": url, "remote_timeout_ms": 20000, **settings}
+        self.env.update({f"KILN_{key.upper()}": str(value) for key, value in settings.items()})
+
+    def become_new_machine(self):
+        """Returns what `kiln stop` had to say."""
+        stopped = self.launch("stop")
+        assert stopped.returncode == 0
+        shutil.rmtree(self.cache)
+        return stopped.stderr.decode()
+
+    def check_and_listen(self, line, expected="miss"):
+        """Like check(), where kiln may have something to say. Returns its lines."""
+        self.notices = []
+        try:
+            self.check(line, expected)
+            return self.notices
+        finally:
+            self.notices = None
+
     def outcomes(self):
         log = self.root / "log"
         lines = log.read_text(errors="replace").splitlines() if log.exists() else []
@@ -121,7 +149,11 @@ class Box:
         before = self._stamps()
         result = self.run(*command)
         written = [path for path, stamp in self._stamps().items() if before.get(path) != stamp]
-        stderr = re.sub(rb"(?m)^kiln: .*\n", b"", result.stderr) if result.returncode else result.stderr
+        stderr = result.stderr
+        if self.notices is not None:
+            self.notices += re.findall(r"(?m)^kiln: (.*)", stderr.decode())
+        if result.returncode or self.notices is not None:
+            stderr = re.sub(rb"(?m)^kiln: .*\n", b"", stderr)
         files = {path: (path.stat().st_mode, self.view(path)) for path in written}
         return {"status": result.returncode, "stdout": masked(result.stdout), "stderr": masked(stderr), "files": files}
 

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from box import Box
+from workers import Worker
 
 # A shell starts a background job with SIGINT ignored, and launchers would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -24,3 +25,17 @@ def simple(box):
     box.put("value.h", "#define VALUE 1\n")
     box.put("a.c", '#include "value.h"\nint f(void) { return VALUE; }\n')
     return box
+
+
+@pytest.fixture(scope="session")
+def shared_worker(tmp_path_factory):
+    """For tests that do it no harm. It offers the compilers on PATH."""
+    with Worker(tmp_path_factory.mktemp("worker"), "--slots", "4") as worker:
+        yield worker
+
+
+@pytest.fixture
+def farm(simple, shared_worker):
+    """The box with a.c, set to send all it can to a worker."""
+    simple.use_farm(shared_worker.url, jobs=0)
+    return simple
