@@ -2,6 +2,8 @@ add_subdirectory(reapi)
 add_subdirectory(worker)
 
 add_library(kiln_daemon STATIC
+  compilers/cl.cpp
+  compilers/cl_options.cpp
   compilers/gnu.cpp
   compilers/gnu_options.cpp
   compilers/nvcc.cpp
@@ -11,6 +13,7 @@ add_library(kiln_daemon STATIC
   compilers/nvcc_plan_text.cpp
   compilers/parse.cpp
   compilers/remote_commands.cpp
+  compilers/response_files.cpp
   compilers/side_outputs.cpp
   compilers/variables.cpp
   compilers/words.cpp
@@ -42,7 +45,7 @@ add_library(kiln_daemon STATIC
   remote/farm_desk.cpp
   remote/farms.cpp
   remote/file_hashes.cpp
-  remote/input_tree.cpp
+  remote/tree_builder.cpp
   remote/packing.cpp
   remote/reapi_server.cpp
   remote/remote_run.cpp

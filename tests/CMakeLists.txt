@@ -2,6 +2,7 @@ find_package(GTest CONFIG REQUIRED)
 
 add_executable(unit_tests
   unit/compilers_test.cpp
+  unit/entry_review_test.cpp
   unit/file_watcher_test.cpp
   unit/plan_test.cpp
   unit/roots_test.cpp

@@ -161,12 +161,7 @@ constexpr OptionRow kOptions[] = {
 }  // namespace
 
 std::optional<OptionMatch> match_gnu_option(std::string_view argument) {
-  std::optional<OptionMatch> best;
-  for (const OptionRow& row : kOptions) {
-    if (best && best->row->spelling.size() >= row.spelling.size()) continue;
-    if (const auto match = match_spelling(row, row.spelling, argument)) best = match;
-  }
-  return best;
+  return longest_match(kOptions, argument);
 }
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "daemon/model/reason.h"
@@ -19,6 +20,7 @@ enum class Role {
   Plain,  // Goes into the key. Files that it names are found by tracing.
   Bypass,
   Phase,  // Says where the compile stops; `suffix` ends the default output's name.
+  Source,
   Output,
   OutputDirectory,
   Language,
@@ -60,6 +62,16 @@ inline std::optional<OptionMatch> match_spelling(const OptionRow& row, std::stri
   return std::nullopt;
 }
 
+inline std::optional<OptionMatch> longest_match(std::span<const OptionRow> rows, std::string_view argument) {
+  std::optional<OptionMatch> best;
+  for (const OptionRow& row : rows) {
+    if (best && best->row->spelling.size() >= row.spelling.size()) continue;
+    if (const auto match = match_spelling(row, row.spelling, argument)) best = match;
+  }
+  return best;
+}
+
+std::optional<OptionMatch> match_cl_option(std::string_view argument);
 std::optional<OptionMatch> match_gnu_option(std::string_view argument);
 std::optional<OptionMatch> match_nvcc_option(std::string_view argument);
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "daemon/compilers/cl.h"
 #include "daemon/compilers/gnu.h"
 #include "daemon/compilers/nvcc.h"
 
@@ -27,10 +28,12 @@ Result<Invocation> parse_command(std::string_view compiler, const Strings& argum
     return files.emplace_back(Invocation::ResponseFile{path, read_file(path)}).text;
   };
   const bool is_nvcc = driver_name(compiler) == "nvcc";
-  if (!is_nvcc && !is_gnu_compiler(compiler))
+  const bool is_cl = driver_name(compiler) == "cl" && base_name(compiler).starts_with("clang-cl");
+  if (!is_nvcc && !is_cl && !is_gnu_compiler(compiler))
     return Refusal{Reason::UnsupportedCompiler, std::string(base_name(compiler))};
-  Result<Invocation> invocation =
-      is_nvcc ? parse_nvcc(arguments, environment, read_and_keep) : parse_gnu(arguments, read_and_keep);
+  Result<Invocation> invocation = is_nvcc ? parse_nvcc(arguments, environment, read_and_keep)
+                                  : is_cl ? parse_cl(arguments, environment, read_and_keep)
+                                          : parse_gnu(arguments, read_and_keep);
   if (invocation) invocation->response_files = std::move(files);
   return invocation;
 }

@@ -14,7 +14,7 @@ namespace kiln {
 // Takes a path as the command spells it. Throws std::system_error.
 using ReadFile = std::function<std::string(const std::string&)>;
 
-// Decides by the compiler's file name whether it is nvcc, or gcc or clang.
+// Decides by the compiler's file name whether it is nvcc, gcc, clang or clang-cl.
 Result<Invocation> parse_command(std::string_view compiler, const Strings& arguments,
                                  const Environment& environment, const ReadFile& read_file);
 

@@ -27,6 +27,12 @@ Strings scan_arguments(const Strings& arguments) {
 }  // namespace
 
 std::optional<RemoteCommands> remote_commands(const pb::Command& command, const Invocation& invocation) {
+  if (invocation.kind == Invocation::Kind::Cl && !invocation.targets_this_cpu) {
+    RemoteCommands commands{{{command.compiler(), "--version"}},
+                            {"/Zs", "-Xclang", "-Eonly", "-Qunused-arguments"}};
+    commands.scan.insert(commands.scan.end(), command.arguments().begin(), command.arguments().end());
+    return commands;
+  }
   const pb::Step& step = command.step();
   if (command.has_step() ? step.arguments().empty() : invocation.kind != Invocation::Kind::Gnu)
     return std::nullopt;

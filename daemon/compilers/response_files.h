@@ -1,7 +1,5 @@
 #pragma once
 
-#include <system_error>
-
 #include "daemon/compilers/parse.h"
 
 namespace kiln {
@@ -13,21 +11,11 @@ class ResponseFiles {
   static constexpr int kMaxCount = 1000;
   static constexpr size_t kMaxBytes = 16 << 20;
 
+  enum class Encodings { Bytes, ByMark };  // A byte order mark may announce UTF-16 or UTF-8.
+
   explicit ResponseFiles(const ReadFile& read_file) : read_file_(read_file) {}
 
-  Result<std::string> read(const std::string& path, int depth) {
-    if (depth >= kMaxDepth) return Refusal{Reason::ResponseFile, path + " is nested over 32 deep"};
-    if (++count_ > kMaxCount) return Refusal{Reason::ResponseFile, "over 1000 files"};
-    try {
-      std::string text = read_file_(path);
-      bytes_ += text.size();
-      if (bytes_ > kMaxBytes) return Refusal{Reason::ResponseFile, "over 16 MiB in all"};
-      if (has_text(text, {"\0", 1})) return Refusal{Reason::ResponseFile, path + " is UTF-16 or not text"};
-      return text;
-    } catch (const std::system_error& error) {
-      return Refusal{Reason::ResponseFile, error.what()};
-    }
-  }
+  Result<std::string> read(const std::string& path, int depth, Encodings encodings = Encodings::Bytes);
 
  private:
   const ReadFile& read_file_;

@@ -33,6 +33,13 @@ constexpr std::string_view kNames[] = {
     "POSIXLY_CORRECT",
     "COLLECT_GCC_OPTIONS",
     "COLLECT_AS_OPTIONS",
+    // clang-cl
+    "CL",
+    "_CL_",
+    "INCLUDE",
+    "EXTERNAL_INCLUDE",
+    "VCToolsInstallDir",
+    "VCINSTALLDIR",
     // nvcc and the variables of nvcc.profile
     "CICC_PATH",
     "CUDAFE_FLAGS",

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cctype>
+#include <utility>
 
 namespace kiln {
 namespace {
@@ -49,6 +50,36 @@ std::optional<Strings> split_words(std::string_view text, const Syntax& syntax) 
 Strings split_response_file(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // clang skips it; gcc fails by itself.
   return *split_words(text, {.quotes = "\"'"});
+}
+
+Strings split_windows_words(std::string_view text) {
+  Strings words;
+  bool in_word = false;
+  bool in_quotes = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (!in_quotes && has_text(" \t\r\n", text.substr(at, 1))) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const size_t backslashes = std::min(text.find_first_not_of('\\', at), text.size()) - at;
+    if (!text.substr(at + backslashes).starts_with('"')) {
+      const size_t length = std::max<size_t>(backslashes, 1);
+      words.back() += text.substr(at, length);
+      at += length - 1;
+      continue;
+    }
+    words.back().append(backslashes / 2, '\\');
+    at += backslashes;
+    const bool is_doubled = backslashes % 2 == 0 && in_quotes && text.substr(at + 1).starts_with('"');
+    if (is_doubled) ++at;
+    if (is_doubled || backslashes % 2 == 1) {
+      words.back() += '"';
+    } else {
+      in_quotes = !in_quotes;
+    }
+  }
+  return words;
 }
 
 Strings split_nvcc_words(std::string_view text) {

@@ -11,6 +11,9 @@ namespace kiln {
 // gcc's and clang's @file: both kinds of quotes, and a backslash before any character.
 Strings split_response_file(std::string_view text);
 
+// As Windows programs split their command line: backslashes are special only before a double quote.
+Strings split_windows_words(std::string_view text);
+
 // nvcc's options files and flag variables: only double quotes group.
 Strings split_nvcc_words(std::string_view text);
 

@@ -10,7 +10,7 @@ namespace kiln {
 
 // A command that compiles one source, or links device code. Paths are as the command spells them.
 struct Invocation {
-  enum class Kind { Gnu, Nvcc, DeviceLink };
+  enum class Kind { Gnu, Cl, Nvcc, DeviceLink };
   struct ResponseFile {
     std::string path;
     std::string text;

@@ -19,14 +19,15 @@ bool is_depfile(std::string_view text) {
   return colon != std::string_view::npos && text.substr(colon).starts_with(": ");
 }
 
-// Compressed sections and bitcode can hold a path where no search finds it.
+// Compressed sections, bitcode and CodeView can hold a path where no search finds it.
 bool hides_paths(const pb::Report& report, const Invocation& invocation) {
   const auto compresses = [](const std::string& option) {
     return option.starts_with("-flto") || option.starts_with("-gz") || has_text(option, "compress-debug") ||
            option.starts_with("--cuda-gpu-arch") || option.starts_with("--offload-arch");
   };
   const bool is_whole_nvcc = invocation.kind == Invocation::Kind::Nvcc && !report.ran_as_steps();
-  return is_whole_nvcc || std::ranges::any_of(invocation.arguments, compresses) ||
+  return is_whole_nvcc || invocation.kind == Invocation::Kind::Cl ||
+         std::ranges::any_of(invocation.arguments, compresses) ||
          std::ranges::any_of(invocation.implicit_arguments, compresses);
 }
 

@@ -6,7 +6,7 @@
 #include "daemon/inputs/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
 #include "daemon/reapi/toolchain.h"
-#include "daemon/remote/input_tree.h"
+#include "daemon/remote/tree_builder.h"
 
 namespace kiln {
 namespace {
@@ -163,7 +163,7 @@ class Packer {
   FileHashes& hashes_;
   PackedAction packed_;
   pb::WorkOrder order_;
-  InputTree tree_;
+  TreeBuilder tree_;
   uint64_t size_ = 0;
 };
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from contenders import Ccache, Contender, Kiln, Sccache
 from edits import bench_edits
+from farm import bench_farm, enter_own_network
 from timing import Compile, duration, interleaved, print_comparison, time_build, time_compile
 
 BINARIES = Path(__file__).resolve().parents[2] / "build/release/bin"
@@ -136,14 +137,21 @@ def main() -> None:
     build.add_argument("--only", default="", metavar="REGEX", help="just the sources that match")
     modes.add_parser("hit", help="hits on a generated source with many headers")
     edits = modes.add_parser("edits", help="one heavy file: cold, after a host edit, and with another architecture")
-    edits.add_argument("source", type=Path, nargs="?", help="a .cu file of your own; only a copy is edited")
-    edits.add_argument("flags", nargs=argparse.REMAINDER, help="its nvcc options, without architectures")
+    farm = modes.add_parser("farm", help="a client's costs with a worker in another network namespace; needs root")
+    for mode in (edits, farm):
+        mode.add_argument("source", type=Path, nargs="?", help="a .cu file of your own; only a copy is edited")
+        mode.add_argument("flags", nargs=argparse.REMAINDER, help="its nvcc options, without architectures")
     modes.add_parser("checkout", help="kiln's hits in a second checkout")
     modes.add_parser("scale", help="kiln with 10,000 and 100,000 entries")
     options = parser.parse_args()
+    if options.mode == "farm":
+        enter_own_network()
 
     with tempfile.TemporaryDirectory(prefix="kiln-bench-") as scratch:
         root = Path(scratch)
+        if options.mode == "farm":
+            bench_farm(options.kiln, root, options.rounds, options.source, options.flags)
+            return
         if alone := {"scale": bench_scale, "checkout": bench_checkout}.get(options.mode):
             alone(options.kiln, root, options.rounds)
             return

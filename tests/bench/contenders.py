@@ -86,11 +86,17 @@ class Kiln(Served):
         return int(json.loads(self.ask("stats", "--json"))["compiles"]["hit"])
 
     def peak_memory_mb(self) -> float:
+        return int((self._daemon() / "status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+    def cpu_seconds(self) -> float:
+        fields = (self._daemon() / "stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def _daemon(self) -> Path:
         for process in Path("/proc").glob("[0-9]*"):
             try:
                 if b"\0serve\0--dir\0" + bytes(self.cache) + b"\0" in (process / "cmdline").read_bytes():
-                    status = (process / "status").read_text()
-                    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+                    return process
             except OSError:
                 continue
         raise SystemExit("kiln's daemon is not running")

@@ -8,13 +8,12 @@ import time
 
 
 class Relay:
-    def __init__(self, port: int, round_trip: float = 0) -> None:
-        self.target = port
+    def __init__(self, port: int, round_trip: float = 0, host: str = "127.0.0.1") -> None:
+        self.target = (host, port)
         self.round_trip = round_trip
         self.bytes_per_second = float("inf")
         self.connected = threading.Event()  # Clear it, and bytes are held back without a word.
         self.connected.set()
-        self.sent = 0
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         self.url = f"grpc://127.0.0.1:{self.port}"
@@ -28,17 +27,16 @@ class Relay:
         with contextlib.suppress(OSError):
             while True:
                 client = self.listener.accept()[0]
-                server = socket.create_connection(("127.0.0.1", self.target))
+                server = socket.create_connection(self.target)
                 for source, sink in ((client, server), (server, client)):
                     sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     line: queue.Queue[tuple[float, bytes]] = queue.Queue(256)
-                    threading.Thread(target=self._read, args=(source, line, source is client), daemon=True).start()
+                    threading.Thread(target=self._read, args=(source, line), daemon=True).start()
                     threading.Thread(target=self._write, args=(sink, line), daemon=True).start()
 
-    def _read(self, source: socket.socket, line: "queue.Queue[tuple[float, bytes]]", is_outward: bool) -> None:
+    def _read(self, source: socket.socket, line: "queue.Queue[tuple[float, bytes]]") -> None:
         with contextlib.suppress(OSError):
             while data := source.recv(16384 if self.bytes_per_second < 1e6 else 1 << 20):
-                self.sent += len(data) * is_outward
                 line.put((time.monotonic() + self.round_trip / 2, data))
         line.put((0, b""))
 

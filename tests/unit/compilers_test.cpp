@@ -48,6 +48,12 @@ TEST(NvccTable, AgreesWithTheHelpOfTheInstalledNvcc) {
   EXPECT_GT(options, 100) << help;
 }
 
+TEST(Words, WindowsQuoting) {
+  EXPECT_EQ(split_windows_words(R"("a b" c\\d \"e\" "f\\" g"h""i" '' j\\\"k "")"
+                                "\r\n"),
+            (Strings{"a b", R"(c\\d)", R"("e")", R"(f\)", R"(gh"i)", "''", R"(j\"k)", ""}));
+}
+
 TEST(Parse, FindsTheSourceAndOutputOrAReason) {
   const std::pair<const char*, const char*> cases[] = {
       {"gcc -c src/a.c", "src/a.c > a.o"},
@@ -66,7 +72,15 @@ TEST(Parse, FindsTheSourceAndOutputOrAReason) {
       {"gcc -c a.c -save-temps=obj", "keeps_intermediates"},
       {"gcc --version", "query"},
       {"gcc -c /tmp/tmpxft_01_00-6_a.cudafe1.cpp", "nvcc_step"},
-      {"clang-cl -c a.c", "unsupported_compiler"},
+      {"clang-cl -c /src/a.c /D X -MD -Xclang -fno-x --target=x86_64-pc-windows-msvc", "/src/a.c > a.obj"},
+      {"clang-cl-14 /c /Foout/ -- /opt/a.CPP", "/opt/a.CPP > out/a.obj"},
+      {"clang-cl /c /Tp a.inl /Fox.o -o y", "a.inl > y.obj"},
+      {"clang-cl /c a.c b.c", "multiple_sources"},
+      {"clang-cl /c a.c /frobnicate", "unknown_option"},
+      {"clang-cl /c a.c /clang:-save-temps", "keeps_intermediates"},
+      {"clang-cl /c a.c /Yca.h", "precompiled_header"},
+      {"clang-cl a.c", "link"},
+      {"cl /c a.c", "unsupported_compiler"},
       {"gcc-ar -c a.c", "unsupported_compiler"},
       {"nvcc -dc a.cu -lineinfo -ltoir -odir out", "a.cu > out/a.ltoir"},
       {"nvcc -cubin -c a.cu -arch=sm_80", "a.cu > a.cubin"},

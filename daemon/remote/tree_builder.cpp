@@ -1,8 +1,8 @@
-#include "daemon/remote/input_tree.h"
+#include "daemon/remote/tree_builder.h"
 
 namespace kiln {
 
-void InputTree::add_file(std::string_view path, const re::Digest& digest, bool is_executable) {
+void TreeBuilder::add_file(std::string_view path, const re::Digest& digest, bool is_executable) {
   const size_t slash = path.find('/', 1);
   const std::string name(path.substr(1, slash - 1));
   if (slash != std::string_view::npos)
@@ -13,7 +13,7 @@ void InputTree::add_file(std::string_view path, const re::Digest& digest, bool i
   file.set_is_executable(is_executable);
 }
 
-re::Digest InputTree::finish(std::vector<Upload>& blobs) const {
+re::Digest TreeBuilder::finish(std::vector<Upload>& blobs) const {
   re::Directory directory;
   for (const auto& [name, file] : files_) *directory.add_files() = file;
   for (const auto& [name, tree] : directories_) {

@@ -7,7 +7,7 @@
 namespace kiln {
 
 // Builds the Directory messages of an action's input root.
-class InputTree {
+class TreeBuilder {
  public:
   // `path` is absolute, without "." or "..".
   void add_file(std::string_view path, const re::Digest& digest, bool is_executable);
@@ -16,7 +16,7 @@ class InputTree {
 
  private:
   std::map<std::string, re::FileNode> files_;
-  std::map<std::string, InputTree> directories_;
+  std::map<std::string, TreeBuilder> directories_;
 };
 
 }  // namespace kiln

@@ -1,0 +1,178 @@
+"""What a farm costs its client. The worker has a network namespace of its own. Needs root."""
+
+import json
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from contenders import Contender, Kiln
+from edits import SOURCES, nvcc
+from timing import Compile, duration, time_compile
+
+sys.path.append(str(Path(__file__).parents[1] / "system"))
+from relay import Relay  # noqa: E402
+
+CLIENT, WORKER, PORT = "10.99.0.1", "10.99.0.2", 8980
+NOBODY = 65534
+
+
+def enter_own_network() -> None:
+    """Starts the benchmark anew in a namespace that has only loopback."""
+    if os.geteuid() != 0:
+        raise SystemExit("the farm benchmark makes network namespaces, which needs root")
+    if "KILN_BENCH_IS_ISOLATED" not in os.environ:
+        environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        os.execvpe("unshare", ["unshare", "--net", sys.executable, *sys.argv], {**environment, "KILN_BENCH_IS_ISOLATED": "1"})
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+@contextmanager
+def worker(kiln: str) -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="kiln-bench-worker-") as home:
+        os.chown(home, NOBODY, NOBODY)
+        command = ["unshare", "--net", "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        command += [shutil.copy(f"{kiln}d", home), "worker", "--dir", f"{home}/store"]
+        command += ["--listen", f"0.0.0.0:{PORT}", "--allow-insecure"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+            try:
+                if not any("listening on" in line for line in process.stdout or []):
+                    raise SystemExit("the worker did not start")
+                link = ["ip", "link", "add", "near", "type", "veth", "peer", "name", "far", "netns", str(process.pid)]
+                subprocess.run(link, check=True)
+                for prefix, end, address in ([], "near", CLIENT), (["nsenter", "-n", "-t", str(process.pid)], "far", WORKER):
+                    subprocess.run([*prefix, "ip", "address", "add", f"{address}/24", "dev", end], check=True)
+                    subprocess.run([*prefix, "ip", "link", "set", end, "up"], check=True)
+                yield
+            finally:
+                process.kill()
+
+
+def bytes_out() -> int:
+    """What has left for the worker, with the headers of TCP and IP."""
+    line = next(line for line in Path("/proc/net/dev").read_text().splitlines() if "near:" in line)
+    return int(line.split(":")[1].split()[8])
+
+
+def cpu_time(contender: Contender, job: Compile) -> float:
+    """Of the launcher, all that it runs, and its daemon until the uploads are done."""
+
+    def used() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return children.ru_utime + children.ru_stime + (contender.cpu_seconds() if isinstance(contender, Kiln) else 0)
+
+    before = used()
+    time_compile(contender, job)
+    time.sleep(2)
+    return used() - before
+
+
+def require_remote(client: Kiln, tool: str) -> None:
+    counts = json.loads(client.ask("stats", "--json"))["steps"][tool]
+    if counts["local"] or not counts["remote"]:
+        raise SystemExit(f"{tool} did not run on the worker: {counts}")
+
+
+def bench_client(client: Kiln, root: Path, rounds: int, source: Path, flags: list[str]) -> None:
+    job = nvcc(root, source.name, (80, 90), [f"-I{source.resolve().parent}", *flags])
+    print(f"\n{source.name}, each round with a change to every step's input\n")
+    print("| round | bare CPU | client CPU | ratio | preprocessed | sent | ratio |\n|---|---|---|---|---|---|---|")
+    client.empty()
+    for number in range(rounds):
+        (root / source.name).write_text(f"int first{number};\n__global__ void mark{number}() {{}}\n" + source.read_text())
+        with tempfile.TemporaryDirectory() as kept:
+            bare = cpu_time(Contender(None, root), Compile(root, [*job.arguments, "--keep", "--keep-dir", kept]))
+            text = sum(path.stat().st_size for path in Path(kept).glob("*.ii"))
+        before = bytes_out()
+        spent = cpu_time(client, job)
+        sent = bytes_out() - before
+        require_remote(client, "cicc")
+        cells = [number + 1, duration(bare), duration(spent), f"{spent / bare:.3f}"]
+        cells += [f"{text / 1e6:.1f} MB", f"{sent / 1e6:.2f} MB", f"1/{text / sent:.1f}"]
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def bench_overhead(client: Kiln, root: Path, rounds: int) -> None:
+    """A trivial step on the worker, less the same step here."""
+    here = Kiln(client.prefix[0], root / "here")
+    print("\n| trivial step | here | on the worker | overhead |\n|---|---|---|---|")
+    ptx = ".version 7.0\n.target sm_80\n.address_size 64\n.visible .entry kNUMBER() { ret; }\n"
+    for tool, name, text, arguments in (
+        ("ptxas", "a.ptx", ptx, ["nvcc", "-arch=sm_80", "-cubin"]),
+        ("cc1", "a.c", "int vNUMBER;\n", ["gcc", "-c"]),
+    ):
+        client.empty()
+        times: dict[Contender, list[float]] = {here: [], client: []}
+        for number in range(10 * rounds):
+            (root / name).write_text(text.replace("NUMBER", str(number)))
+            for contender, samples in times.items():
+                time.sleep(0.1)
+                samples.append(time_compile(contender, Compile(root, [*arguments, name])))
+        require_remote(client, tool)
+        local, remote = map(statistics.median, times.values())
+        print(f"| {tool} | {duration(local)} | {duration(remote)} | {duration(remote - local)} |", flush=True)
+    here.stop()
+
+
+def bench_remote_hits(client: Kiln, root: Path) -> None:
+    """A relay adds the delay. Round trips are the slope of the time over the delay."""
+    jobs = []
+    for number in range(17):
+        (root / f"hit{number}.cu").write_text(f"__global__ void fill{number}(float* out) {{ *out = {number}; }}\n")
+        jobs.append(Compile(root, ["nvcc", "-c", f"hit{number}.cu"]))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda job: time_compile(client, job), jobs))
+    print("\n| round trip | first hit | each further hit | 16 at once |\n|---|---|---|---|")
+    medians = {}
+    for round_trip in (0, 0.02, 0.2):
+        relay = Relay(PORT, round_trip, WORKER)
+        client.environment["KILN_REMOTE"] = relay.url
+        client.empty()
+        first, *others = (time_compile(client, job) for job in jobs)
+        medians[round_trip] = statistics.median(others)
+        client.empty()
+        time_compile(client, jobs[0])
+        start = time.perf_counter()
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(lambda job: time_compile(client, job), jobs[1:]))
+        together = time.perf_counter() - start
+        if client.hits() != len(jobs):
+            raise SystemExit("not every compile was a hit")
+        print(f"| {round_trip * 1000:.0f} ms | {duration(first)} | {duration(medians[round_trip])} | {duration(together)} |")
+        relay.close()
+    print(f"\nRound trips for a hit: {(medians[0.2] - medians[0]) / 0.2:.1f}")
+
+
+def bench_dead_farm(client: Kiln, root: Path) -> None:
+    (root / "dead.c").write_text("int a;\n")
+    jobs = [Compile(root, ["gcc", f"-DN={number}", "-c", "dead.c"]) for number in range(200)]
+    silent = Relay(PORT, 0, WORKER)
+    silent.connected.clear()
+    print("\n| 200 small compiles in a row | time |\n|---|---|")
+    for title, url in ("no farm", "none"), ("a farm that never answers", silent.url), ("one that refuses", "grpc://127.0.0.1:1"):
+        client.environment["KILN_REMOTE"] = url
+        client.empty()
+        print(f"| {title} | {duration(sum(time_compile(client, job) for job in jobs))} |")
+
+
+def bench_farm(kiln: str, root: Path, rounds: int, source: Path | None, flags: list[str]) -> None:
+    """With a source of the caller's own, only the client's costs are measured."""
+    client = Kiln(kiln, root / "cache")
+    client.environment.update(KILN_REMOTE=f"grpc://{WORKER}:{PORT}", KILN_JOBS="0")
+    with worker(kiln):
+        try:
+            bench_client(client, root, rounds, source or SOURCES / "sorts.cu", flags)
+            if not source:
+                bench_overhead(client, root, rounds)
+                bench_remote_hits(client, root)
+                bench_dead_farm(client, root)
+        finally:
+            client.stop()
