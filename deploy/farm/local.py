@@ -66,7 +66,7 @@ def free_port() -> int:
 
 
 def find_program(name: str, *fallbacks: Path) -> Path:
-    for place in (name, *fallbacks):
+    for place in (name, *map(str, fallbacks)):
         if found := shutil.which(place):
             return Path(found).absolute()
     raise FarmError(f"cannot find {name}")

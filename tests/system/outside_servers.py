@@ -205,7 +205,9 @@ class SeaweedS3(_OneProcess):
             # An empty object would not need the volume server.
             return self.request("PUT", "probe", admin, b"probe")[0] == 200 and self.request("DELETE", "probe", admin)
 
-        return self._start(command, takes_objects, env={"HOME": str(self.root)})
+        # Writes would otherwise wait 15 s for six more volumes.
+        variables = {"HOME": str(self.root), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        return self._start(command, takes_objects, env=variables)
 
     def __exit__(self, *_):
         super().__exit__()

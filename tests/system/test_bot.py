@@ -70,6 +70,17 @@ def start(client, script, *toolchains, **options):
     return client.Execute(action_digest=digest)
 
 
+def cancel(client, name):
+    def is_accepted():
+        try:
+            return client.CancelOperation(name=name) is not None
+        except grpc.RpcError as error:
+            assert error.code() == Code.UNAVAILABLE  # The worker's row was locked.
+            return False
+
+    wait_until(is_accepted)
+
+
 def worker_of(operations):
     response = response_of(operations)
     assert code_of(response.status) == Code.OK and response.result.exit_code == 0, response
@@ -155,7 +166,24 @@ def test_action_waits_for_a_worker_with_its_toolchain(client, join):
     assert worker_of(compiling) == "equipped"
     assert not client.has(program)
     assert stage_of(next(client.WaitExecution(name=names[1]))) == QUEUED
-    client.CancelOperation(name=names[1])
+    cancel(client, names[1])
+
+
+def test_changed_toolchain_is_no_longer_offered(client, join):
+    directory = open_directory()
+    (directory / "cc1").write_bytes(b"old")
+    (directory / "gcc").write_text(f"#!/bin/sh\necho {directory}/cc1\n")
+    (directory / "gcc").chmod(0o755)
+    toolchain = digest_of(b"old").hash[:32]
+    worker = join("oven", "--toolchain", directory / "gcc")
+    assert worker_of(start(client, "true", toolchain)) == "oven"
+    (directory / "cc1").write_bytes(b"newer")
+    worker_of(start(client, "true"))  # Ends the worker's long poll.
+    wait_for_log(worker, "toolchains: 0")
+    name = next(start(client, "true", toolchain)).name
+    assert worker_of(start(client, "true")) == "oven"
+    assert stage_of(next(client.WaitExecution(name=name))) == QUEUED
+    cancel(client, name)
 
 
 def test_result_does_not_wait_for_other_actions(client, join):
@@ -177,17 +205,6 @@ def test_many_slots_share_one_session(client, join):
     assert logged(worker, "cannot work") == 0
     for name in names:
         cancel(client, name)
-
-
-def cancel(client, name):
-    def is_accepted():
-        try:
-            return client.CancelOperation(name=name) is not None
-        except grpc.RpcError as error:
-            assert error.code() == Code.UNAVAILABLE  # The worker's row was locked.
-            return False
-
-    wait_until(is_accepted)
 
 
 @pytest.mark.parametrize("slots", [1, 2])
