@@ -202,12 +202,11 @@ class SeaweedS3(_OneProcess):
 
         def takes_objects():
             self.request("PUT", "", admin)
-            # An empty object would not need the volume server.
-            return self.request("PUT", "probe", admin, b"probe")[0] == 200 and self.request("DELETE", "probe", admin)
+            # For its first 15 s it holds up every write but the first, and a client would give it up for dead.
+            writes = [self.request("PUT", "probe", admin, b"probe")[0] for _ in range(2)]
+            return writes == [200, 200] and self.request("DELETE", "probe", admin)
 
-        # Writes would otherwise wait 15 s for six more volumes.
-        variables = {"HOME": str(self.root), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        return self._start(command, takes_objects, env=variables)
+        return self._start(command, takes_objects, env={"HOME": str(self.root)})
 
     def __exit__(self, *_):
         super().__exit__()
