@@ -77,6 +77,7 @@ class Launch {
     GraphOutcome outcome = run_graph(*plan, command_, session_, log);
     if (!outcome.obstacle.empty()) {
       note_ += "; whole: " + outcome.obstacle;
+      if (outcome.run.exit_status != 0) failed_step_ = {outcome.failed_step, outcome.run.exit_status};
       // If the kernel killed a step for its memory, nvcc should have more room.
       miss_.mutable_demand()->set_memory(std::max(miss_.demand().memory(), 2 * outcome.run.peak_bytes));
       return;
@@ -124,6 +125,8 @@ class Launch {
     const TracedRun run = outcome.run;
     const bool run_again = run.may_have_failed_by_tracing();
     if (!run_again) print(run.text);
+    if (!run_again && failed_step_ && failed_step_->exit_status == run.exit_status)
+      say(failed_step_->label + " failed");
     send(report_of(command_, miss_, std::move(outcome)));
     if (!run_again) children::exit_like(run.exit_status, run.signal);
   }
@@ -133,12 +136,18 @@ class Launch {
       session_.log(note_ + "; " + reply->note());
   }
 
+  struct FailedStep {
+    std::string label;
+    int exit_status;
+  };
+
   const CommandLine& compiler_;
   Session session_;
   pb::Command command_;
   Strings environment_;
   pb::Miss miss_;
   std::string note_;
+  std::optional<FailedStep> failed_step_;  // One whose failure nvcc itself is to confirm.
 };
 
 }  // namespace

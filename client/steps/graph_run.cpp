@@ -83,13 +83,13 @@ class GraphRun {
   void add(const pb::Step& step, const StepOutcome& outcome, GraphOutcome& total) {
     const TracedRun& run = outcome.run;
     total.run.peak_bytes = std::max(total.run.peak_bytes, run.peak_bytes);
+    total.run.exit_status = run.exit_status;
+    total.failed_step = step.label();
     if (needs_nvcc_itself(step, run)) throw std::runtime_error(step.label() + " ended abnormally");
     for (const pb::Text& text : run.text) add_text(text.is_stderr(), text.bytes(), total.run.text);
-    total.run.exit_status = run.exit_status;
     total.run.text_overflowed |= run.text_overflowed;
     total.run.duration_us += run.duration_us;
     if (!outcome.note.empty()) total.note += "; " + step.tool() + " here: " + outcome.note;
-    total.failed_step = step.label();
     total.entries.insert(total.entries.end(), outcome.entries.begin(), outcome.entries.end());
     if (total.unstored_reason == 0) total.unstored_reason = outcome.unstored_reason;
     for (const std::string& path : outcome.outputs) {

@@ -1,6 +1,7 @@
 #include "daemon/compilers/cl.h"
 
 #include <array>
+#include <utility>
 
 #include "daemon/compilers/option.h"
 #include "daemon/compilers/response_files.h"

@@ -1,5 +1,6 @@
 #include "daemon/remote/dispatcher.h"
 
+#include <array>
 #include <future>
 
 #include "common/environment.h"
@@ -14,6 +15,15 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr uint64_t kSmallStepUs = 150'000;
+
+// A short C++ source can still instantiate a great deal.
+bool looks_small(const pb::Command& command, const Invocation& invocation) {
+  constexpr uint64_t kSmallSourceBytes = 8 << 10;
+  if (command.has_step()) return command.step().tool() == "fatbinary";
+  return contains(std::array{".c", ".s", ".S"}, extension_of(invocation.source)) &&
+         stamp_of(join_path(command.directory(), invocation.source)).value_or(Stamp{}).size <
+             kSmallSourceBytes;
+}
 
 std::string probes_key(const pb::Command& command, const std::vector<Strings>& probes) {
   KeyBuilder key;
@@ -92,7 +102,7 @@ std::optional<pb::Offer> Dispatcher::offer(Farm& farm, const pb::Command& comman
   if (!commands->scan.empty())
     offer.mutable_scan()->mutable_arguments()->Add(commands->scan.begin(), commands->scan.end());
   offer.set_expected_us(expected_us);
-  offer.set_is_small(expected_us == 0 ? command.step().tool() == "fatbinary" : expected_us < kSmallStepUs);
+  offer.set_is_small(expected_us == 0 ? looks_small(command, invocation) : expected_us < kSmallStepUs);
   return offer;
 }
 

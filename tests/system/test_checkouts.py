@@ -132,3 +132,11 @@ def test_device_error_names_the_real_path(box, first):
     box.work, box.env["KILN_BASE_DIR"] = first.build, str(first.source)
     box.put(first.source / "a.cu", "#ifdef __CUDA_ARCH__\nint x = missing;\n#endif\n")
     box.check(f"nvcc -c {first.source}/a.cu", "miss: new_command; failed")
+
+
+def test_a_back_end_error_names_its_pass(box):
+    box.env["KILN_BASE_DIR"] = str(box.work)
+    box.put("a.cu", "struct Big { char bytes[40000]; };\n__global__ void take(Big big, char* out) { *out = 1; }\n")
+    result = box.launch("nvcc -arch=sm_80 -c a.cu")
+    assert result.returncode and b"parameter space" in result.stderr
+    assert result.stderr.endswith(b"\nkiln: the device pass for sm_80 failed\n")
