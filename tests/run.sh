@@ -3,7 +3,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-deploy/install-dependencies.sh libgtest-dev clang binutils strace python3-venv
+deploy/install-dependencies.sh libgtest-dev clang clang-tools binutils strace python3-venv bubblewrap openssl
+tests/tools/bazel-worker.sh
+if command -v micromamba >/dev/null; then
+  for tool in bazel buildgrid deploy-checkers seaweedfs; do "tests/tools/$tool.sh"; done
+fi
 [ -x build/venv/bin/pip ] || python3 -m venv build/venv
 build/venv/bin/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
 
