@@ -54,14 +54,18 @@ class ByteStreamService final : public stream::ByteStream::Service {
         read_range(resource.digest, request->read_offset(), length, sink);
       };
       stream::ReadResponse response;
+      std::unique_lock turn(backend_.turns);
       const Sink send = [&](std::string_view bytes) {
         if (response.data().size() >= kChunkBytes) {
+          turn.unlock();
           if (!writer->Write(response)) throw RemoteError(grpc::CANCELLED, "the client has left");
+          turn.lock();
           response.clear_data();
         }
         response.mutable_data()->append(bytes);
       };
       resource.is_zstd ? compress_for_wire(range, length, send) : range(send);
+      turn.unlock();
       writer->WriteLast(response, {});
     });
   }
@@ -80,7 +84,9 @@ class ByteStreamService final : public stream::ByteStream::Service {
                             [&](std::string_view bytes) { writer.write(bytes); });
       for (int64_t offset = 0;;) {
         if (request.write_offset() != offset) refuse_as_invalid("a write starts at 0 and leaves no gap");
+        std::unique_lock turn(backend_.turns);
         receiver.add(request.data());
+        turn.unlock();
         response->set_committed_size(offset += std::ssize(request.data()));
         if (request.finish_write()) break;
         if (!reader->Read(&request)) refuse_as_invalid("the write ended without finish_write");

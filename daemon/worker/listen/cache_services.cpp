@@ -109,6 +109,7 @@ class StorageService final : public re::ContentAddressableStorage::Service {
   grpc::Status BatchUpdateBlobs(Context* context, const re::BatchUpdateBlobsRequest* request,
                                 re::BatchUpdateBlobsResponse* response) override {
     return backend_.answer(*context, Right::Write, [&] {
+      const std::lock_guard turn(backend_.turns);
       int64_t room = kMaxBatchBytes;
       for (const auto& part : request->requests()) take_from_batch(std::ssize(part.data()), room);
       for (const auto& part : request->requests()) {
@@ -122,6 +123,7 @@ class StorageService final : public re::ContentAddressableStorage::Service {
   grpc::Status BatchReadBlobs(Context* context, const re::BatchReadBlobsRequest* request,
                               re::BatchReadBlobsResponse* response) override {
     return backend_.answer(*context, Right::Read, [&] {
+      const std::lock_guard turn(backend_.turns);
       int64_t room = kMaxBatchBytes;
       for (const re::Digest& digest : request->digests()) take_from_batch(digest.size_bytes(), room);
       const bool takes_zstd = contains(request->acceptable_compressors(), re::Compressor::ZSTD);

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 using Stage = re::ExecutionStage;
 
-constexpr auto kTick = 250ms;
+constexpr auto kTick = 1s;
 // For a client whose connection broke to come back.
 constexpr auto kGrace = 2s;
 constexpr auto kMemoryOfEnded = 20s;

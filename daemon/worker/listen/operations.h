@@ -20,7 +20,7 @@ class Operations {
     re::ExecutionStage::Value stage = re::ExecutionStage::UNKNOWN;
     std::shared_ptr<const re::ExecuteResponse> response;  // Once it is completed.
   };
-  // Called at each change of stage, and with null several times a second. False if the client has left.
+  // Called at each change of stage, and with null every second. False if the client has left.
   using Report = std::function<bool(const Progress*)>;
 
   explicit Operations(Executor& executor);

@@ -5,6 +5,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "common/machine_limits.h"
 #include "common/process.h"
 #include "daemon/worker/limits.h"
 #include "daemon/worker/listen/address.h"
@@ -47,7 +48,8 @@ int run_server(const WorkerOptions& options) {
   const Access access(options.tokens);
   Executor executor(options);
   Operations operations(executor);
-  const Backend backend{access, executor.cache(), executor.toolchains(),
+  Turns turns(machine_limits().cores + 1);
+  const Backend backend{access, executor.cache(), executor.toolchains(), turns,
                         options.slots == 0 ? nullptr : &operations};
   Services services;
   add_cache_services(backend, services);

@@ -7,6 +7,7 @@
 #include "daemon/worker/failure.h"
 #include "daemon/worker/listen/access.h"
 #include "daemon/worker/listen/operations.h"
+#include "daemon/worker/listen/turns.h"
 
 namespace kiln {
 
@@ -18,6 +19,7 @@ struct Backend {
   const Access& access;
   DiskCache& cache;
   const Toolchains& toolchains;
+  Turns& turns;
   Operations* operations;  // Null on a server that is only a cache.
 
   Right right_of(const grpc::ServerContext& context) const;
