@@ -1,11 +1,11 @@
 add_library(kiln_executor STATIC
+  action_inputs.cpp
   action_root_linux.cpp
   blob_fetcher.cpp
   checked_command.cpp
   disk_cache.cpp
   executor.cpp
   failure.cpp
-  input_tree.cpp
   outputs_posix.cpp
   process_census_linux.cpp
   sandbox_linux.cpp

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "daemon/worker/action_inputs.h"
 #include "daemon/worker/checked_command.h"
-#include "daemon/worker/input_tree.h"
 #include "daemon/worker/sandbox.h"
 
 namespace kiln {
@@ -18,7 +18,7 @@ struct ActionRoot {
 
 // Creates it in the empty `directory`. Inputs are copies or read-only mounts, so the cache is out of reach.
 ActionRoot create_action_root(const std::string& directory, const CheckedCommand& command,
-                              const InputTree& tree, const DiskCache& cache);
+                              const ActionInputs& tree, const DiskCache& cache);
 
 // The system's directories, which an ordinary action can read.
 const Strings& shared_system_paths();

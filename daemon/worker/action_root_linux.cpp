@@ -45,7 +45,8 @@ void copy_into(const Handle& file, const std::string& source_path, int64_t size)
 
 class InputWriter {
  public:
-  InputWriter(const CheckedCommand& command, const InputTree& tree, const DiskCache& cache, ActionRoot& root)
+  InputWriter(const CheckedCommand& command, const ActionInputs& tree, const DiskCache& cache,
+              ActionRoot& root)
       : command_(command), tree_(tree), cache_(cache), root_(root) {}
 
   void write(const re::Directory& listing, const Handle& directory, const std::string& path) {
@@ -89,7 +90,7 @@ class InputWriter {
   }
 
   const CheckedCommand& command_;
-  const InputTree& tree_;
+  const ActionInputs& tree_;
   const DiskCache& cache_;
   ActionRoot& root_;
 };
@@ -139,7 +140,7 @@ const Strings& shared_system_paths() {
 }
 
 ActionRoot create_action_root(const std::string& directory, const CheckedCommand& command,
-                              const InputTree& tree, const DiskCache& cache) {
+                              const ActionInputs& tree, const DiskCache& cache) {
   ActionRoot root;
   const Handle outer = open_directory(directory);
   root.view.root = directory + "/root";

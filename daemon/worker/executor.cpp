@@ -26,7 +26,7 @@ Message fetch_message(BlobFetcher& fetcher, const re::Digest& digest) {
 }
 
 // Every step of kiln has the same first argument, and is told apart by the programs among its inputs.
-std::string kind_of(const Job& job, const CheckedCommand& command, const InputTree& tree) {
+std::string kind_of(const Job& job, const CheckedCommand& command, const ActionInputs& tree) {
   const std::string kind = job.mnemonic + ' ' + tree.tools() + std::string(base_name(command.arguments[0]));
   return digest_of(kind).raw();
 }
@@ -57,7 +57,7 @@ class Executor::Parts {
         job.action ? *job.action : fetch_message<re::Action>(fetcher, job.action_digest);
     fetcher.require_all();
     const auto message = fetch_message<re::Command>(fetcher, action.command_digest());
-    const InputTree tree(action.input_root_digest(), fetcher, toolchains_, directories_);
+    const ActionInputs tree(action.input_root_digest(), fetcher, toolchains_, directories_);
     fetcher.require_all();
     const CheckedCommand command =
         check_command(action, message, std::chrono::seconds(options_.action_timeout_s));
@@ -81,7 +81,7 @@ class Executor::Parts {
   const Toolchains& toolchains() const { return toolchains_; }
 
  private:
-  void run_in_slot(const Job& job, const CheckedCommand& command, const InputTree& tree,
+  void run_in_slot(const Job& job, const CheckedCommand& command, const ActionInputs& tree,
                    re::ActionResult& result, StoredBlobs& stored) {
     Slots::Claim claim(slots_, kind_of(job, command, tree));
     for (bool is_first = true; claim.wait(job.cancellation); is_first = false) {
@@ -93,7 +93,7 @@ class Executor::Parts {
   }
 
   // False if it was stopped to leave the memory to other actions.
-  bool run(const CheckedCommand& command, const InputTree& tree, Slots::Claim& claim,
+  bool run(const CheckedCommand& command, const ActionInputs& tree, Slots::Claim& claim,
            const std::stop_token& cancellation, re::ActionResult& result, StoredBlobs& stored) {
     re::ExecutedActionMetadata& metadata = *result.mutable_execution_metadata();
     set_to_now(metadata.mutable_worker_start_timestamp());

@@ -10,10 +10,10 @@ namespace kiln {
 using DirectoryMemo = Memo<std::shared_ptr<const re::Directory>>;
 
 // An action's inputs, within the limits, and with names that are safe to create.
-class InputTree {
+class ActionInputs {
  public:
   // Has `fetcher` fetch every blob but the installed ones. Usable only if none was missing.
-  InputTree(re::Digest root, BlobFetcher& fetcher, const Toolchains& toolchains, DirectoryMemo& memo);
+  ActionInputs(re::Digest root, BlobFetcher& fetcher, const Toolchains& toolchains, DirectoryMemo& memo);
 
   const re::Directory& root() const { return directory(root_); }
   const re::Directory& directory(const re::Digest& digest) const { return *directories_.at(name_of(digest)); }

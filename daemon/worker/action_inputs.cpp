@@ -1,4 +1,4 @@
-#include "daemon/worker/input_tree.h"
+#include "daemon/worker/action_inputs.h"
 
 #include <fmt/core.h>
 
@@ -40,13 +40,14 @@ void require_safe_names(const re::Directory& directory) {
 
 }  // namespace
 
-struct InputTree::Census {
+struct ActionInputs::Census {
   size_t entries = 0;
   int64_t bytes = 0;
   std::vector<const re::FileNode*> files;
 };
 
-InputTree::InputTree(re::Digest root, BlobFetcher& fetcher, const Toolchains& toolchains, DirectoryMemo& memo)
+ActionInputs::ActionInputs(re::Digest root, BlobFetcher& fetcher, const Toolchains& toolchains,
+                           DirectoryMemo& memo)
     : root_(std::move(root)) {
   load_directories(fetcher, memo);
   Census census;
@@ -64,7 +65,7 @@ InputTree::InputTree(re::Digest root, BlobFetcher& fetcher, const Toolchains& to
 }
 
 // Level by level, so that a remote CAS is asked once for each.
-void InputTree::load_directories(BlobFetcher& fetcher, DirectoryMemo& memo) {
+void ActionInputs::load_directories(BlobFetcher& fetcher, DirectoryMemo& memo) {
   int64_t bytes = 0;
   std::vector<re::Digest> level = {root_};
   for (size_t depth = 0; !level.empty(); ++depth) {
@@ -97,7 +98,7 @@ void InputTree::load_directories(BlobFetcher& fetcher, DirectoryMemo& memo) {
 }
 
 // A directory may appear many times, so a few small messages can describe a huge tree.
-void InputTree::count(const re::Digest& digest, size_t depth, size_t path_bytes, Census& census) const {
+void ActionInputs::count(const re::Digest& digest, size_t depth, size_t path_bytes, Census& census) const {
   if (depth > kMaxTreeDepth) refuse_depth();
   const std::shared_ptr<const re::Directory>& listing = directories_.at(name_of(digest));
   if (!listing) return;
@@ -121,12 +122,12 @@ void InputTree::count(const re::Digest& digest, size_t depth, size_t path_bytes,
   }
 }
 
-const Toolchains::File* InputTree::installed(const re::Digest& digest) const {
+const Toolchains::File* ActionInputs::installed(const re::Digest& digest) const {
   const auto found = installed_.find(name_of(digest));
   return found == installed_.end() ? nullptr : found->second;
 }
 
-void InputTree::require_unchanged() const {
+void ActionInputs::require_unchanged() const {
   std::vector<re::Digest> changed;
   for (const auto& [name, file] : installed_) {
     if (!file->is_unchanged()) changed.push_back(file->digest);
