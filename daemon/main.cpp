@@ -1,3 +1,5 @@
+#include <absl/synchronization/mutex.h>
+
 #include <CLI/CLI.hpp>
 
 #include "common/process.h"
@@ -19,7 +21,7 @@ To compile through it:
 
 constexpr const char* kFooter =
     R"(Settings come from kiln.toml or from variables such as KILN_DIR, KILN_MAX_SIZE,
-KILN_DISABLE, KILN_RECACHE and KILN_LOG. `kiln config` lists them all.)";
+KILN_REMOTE, KILN_DISABLE and KILN_LOG. `kiln config` lists them all.)";
 
 int run(int argc, char** argv) {
   CLI::App app(kDescription, "kiln");
@@ -36,7 +38,7 @@ int run(int argc, char** argv) {
   app.add_subcommand("clear", "Delete every cached result")->callback(clear_cache);
   app.add_subcommand("config", "Show each setting and where it comes from")->callback(show_settings);
   app.add_subcommand("start", "Start the daemon now; the first compile would")->callback(start_daemon);
-  app.add_subcommand("stop", "Stop the daemon, and wait for it to exit")->callback(stop_daemon);
+  app.add_subcommand("stop", "Wait for uploads, and stop the daemon")->callback(stop_daemon);
   int exit_code = 0;
   add_worker_command(app, exit_code);
   app.add_subcommand("help")->group("")->callback([&] {
@@ -83,6 +85,8 @@ int run(int argc, char** argv) {
 }  // namespace kiln
 
 int main(int argc, char** argv) {
+  // Debian builds Abseil with this debugging aid on, and each of gRPC's locks then takes a global one.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   try {
     return kiln::run(argc, argv);
   } catch (const std::exception& error) {

@@ -8,11 +8,15 @@ add_executable(unit_tests
   unit/roots_test.cpp
   unit/scheduler_test.cpp
   unit/settings_test.cpp
-  unit/store_test.cpp)
-target_link_libraries(unit_tests PRIVATE kiln_daemon GTest::gtest_main)
+  unit/store_test.cpp
+  unit/worker_test.cpp)
+target_link_libraries(unit_tests PRIVATE kiln_daemon kiln_executor GTest::gtest_main)
 target_compile_definitions(unit_tests PRIVATE KILN_PLANS="${CMAKE_CURRENT_SOURCE_DIR}/unit/plans")
 
 add_executable(fill_cache bench/fill_cache.cpp)
 target_link_libraries(fill_cache PRIVATE kiln_common kiln_proto ${PROTOBUF_LITE_ARCHIVE})
+
+add_executable(server_load bench/server_load.cpp)
+target_link_libraries(server_load PRIVATE kiln_reapi)
 
 add_executable(without_seccomp system/without_seccomp.cpp)

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/text.h"
+#include "common/work_layout.h"
 #include "proto/reapi/operations.grpc.pb.h"
 #include "proto/reapi/remote_execution.grpc.pb.h"
 
@@ -44,6 +45,7 @@ re::ExecuteResponse Execution::run(Connection& connection, const re::Digest& act
   request.set_instance_name(connection.instance());
   request.set_skip_cache_lookup(skip_cache);
   *request.mutable_action_digest() = action;
+  request.add_inline_output_files(std::string(work::kResult.substr(1)));
   Connection::Call call(connection, 4h);
   const auto stream = re::Execution::Stub(connection.channel()).Execute(call.context(), request);
   watch(call.context());

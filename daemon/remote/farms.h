@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "daemon/remote/farm.h"
 #include "daemon/remote/upload_queue.h"
 
@@ -32,7 +34,7 @@ class Farms {
 
   const Store& store_;
   std::mutex mutex_;
-  std::map<Digest, std::shared_ptr<Member>> members_;
+  std::unordered_map<Digest, std::shared_ptr<Member>> members_;
 };
 
 }  // namespace kiln

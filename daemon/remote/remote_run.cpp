@@ -33,16 +33,21 @@ const re::OutputFile* find_output(const re::ActionResult& result, std::string_vi
   return file == result.output_files().end() ? nullptr : &*file;
 }
 
+std::string contents_of(const re::OutputFile& file, BlobService& blobs) {
+  return is_same(sha256_of(file.contents()), file.digest()) ? file.contents()
+                                                            : blobs.read({file.digest()})[0];
+}
+
 pb::WorkResult read_work_result(BlobService& blobs, const re::ActionResult& result) {
   const re::OutputFile* file = find_output(result, work::kResult);
   pb::WorkResult work;
   if (file == nullptr || file->digest().size_bytes() > kMaxResultBytes ||
-      !work.ParseFromString(blobs.read({file->digest()})[0])) {
-    const bool has_text =
+      !work.ParseFromString(contents_of(*file, blobs))) {
+    const bool has_message =
         result.stderr_digest().size_bytes() > 0 && result.stderr_digest().size_bytes() < 4096;
     throw std::runtime_error("an action ended with status " + std::to_string(result.exit_code()) +
                              " and no result " +
-                             (has_text ? blobs.read({result.stderr_digest()})[0] : result.stderr_raw()));
+                             (has_message ? blobs.read({result.stderr_digest()})[0] : result.stderr_raw()));
   }
   if (!work.obstacle().empty()) throw RemoteError(grpc::UNIMPLEMENTED, work.obstacle());
   return work;

@@ -1,4 +1,3 @@
-#include <absl/synchronization/mutex.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,8 +63,6 @@ int run_worker(WorkerOptions options, bool finds_toolchains) {
   prepare_to_serve();
   umask(022);  // Actions inherit it. The worker's own directories are private whatever it is.
   hold_stop_signals();
-  // Debian builds Abseil with this debugging aid on, and each of gRPC's locks then takes a global one.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (!options.listen.empty()) return run_server(options);
   return run_bot(options);
 }

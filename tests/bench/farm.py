@@ -31,12 +31,14 @@ def enter_own_network() -> None:
         raise SystemExit("the farm benchmark makes network namespaces, which needs root")
     if "KILN_BENCH_IS_ISOLATED" not in os.environ:
         environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-        os.execvpe("unshare", ["unshare", "--net", sys.executable, *sys.argv], {**environment, "KILN_BENCH_IS_ISOLATED": "1"})
+        os.execvpe(
+            "unshare", ["unshare", "--net", sys.executable, *sys.argv], {**environment, "KILN_BENCH_IS_ISOLATED": "1"}
+        )
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 @contextmanager
-def worker(kiln: str) -> Iterator[None]:
+def worker(kiln: str) -> Iterator[int]:
     with tempfile.TemporaryDirectory(prefix="kiln-bench-worker-") as home:
         os.chown(home, NOBODY, NOBODY)
         command = ["unshare", "--net", "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
@@ -48,10 +50,13 @@ def worker(kiln: str) -> Iterator[None]:
                     raise SystemExit("the worker did not start")
                 link = ["ip", "link", "add", "near", "type", "veth", "peer", "name", "far", "netns", str(process.pid)]
                 subprocess.run(link, check=True)
-                for prefix, end, address in ([], "near", CLIENT), (["nsenter", "-n", "-t", str(process.pid)], "far", WORKER):
+                for prefix, end, address in (
+                    ([], "near", CLIENT),
+                    (["nsenter", "-n", "-t", str(process.pid)], "far", WORKER),
+                ):
                     subprocess.run([*prefix, "ip", "address", "add", f"{address}/24", "dev", end], check=True)
                     subprocess.run([*prefix, "ip", "link", "set", end, "up"], check=True)
-                yield
+                yield process.pid
             finally:
                 process.kill()
 
@@ -87,7 +92,9 @@ def bench_client(client: Kiln, root: Path, rounds: int, source: Path, flags: lis
     print("| round | bare CPU | client CPU | ratio | preprocessed | sent | ratio |\n|---|---|---|---|---|---|---|")
     client.empty()
     for number in range(rounds):
-        (root / source.name).write_text(f"int first{number};\n__global__ void mark{number}() {{}}\n" + source.read_text())
+        (root / source.name).write_text(
+            f"int first{number};\n__global__ void mark{number}() {{}}\n" + source.read_text()
+        )
         with tempfile.TemporaryDirectory() as kept:
             bare = cpu_time(Contender(None, root), Compile(root, [*job.arguments, "--keep", "--keep-dir", kept]))
             text = sum(path.stat().st_size for path in Path(kept).glob("*.ii"))
@@ -146,7 +153,8 @@ def bench_remote_hits(client: Kiln, root: Path) -> None:
         together = time.perf_counter() - start
         if client.hits() != len(jobs):
             raise SystemExit("not every compile was a hit")
-        print(f"| {round_trip * 1000:.0f} ms | {duration(first)} | {duration(medians[round_trip])} | {duration(together)} |")
+        cells = [f"{round_trip * 1000:.0f} ms", *map(duration, (first, medians[round_trip], together))]
+        print("| " + " | ".join(cells) + " |")
         relay.close()
     print(f"\nRound trips for a hit: {(medians[0.2] - medians[0]) / 0.2:.1f}")
 
@@ -157,7 +165,11 @@ def bench_dead_farm(client: Kiln, root: Path) -> None:
     silent = Relay(PORT, 0, WORKER)
     silent.connected.clear()
     print("\n| 200 small compiles in a row | time |\n|---|---|")
-    for title, url in ("no farm", "none"), ("a farm that never answers", silent.url), ("one that refuses", "grpc://127.0.0.1:1"):
+    for title, url in (
+        ("no farm", "none"),
+        ("a farm that never answers", silent.url),
+        ("one that refuses", "grpc://127.0.0.1:1"),
+    ):
         client.environment["KILN_REMOTE"] = url
         client.empty()
         print(f"| {title} | {duration(sum(time_compile(client, job) for job in jobs))} |")
@@ -167,12 +179,15 @@ def bench_farm(kiln: str, root: Path, rounds: int, source: Path | None, flags: l
     """With a source of the caller's own, only the client's costs are measured."""
     client = Kiln(kiln, root / "cache")
     client.environment.update(KILN_REMOTE=f"grpc://{WORKER}:{PORT}", KILN_JOBS="0")
-    with worker(kiln):
+    with worker(kiln) as server:
         try:
             bench_client(client, root, rounds, source or SOURCES / "sorts.cu", flags)
             if not source:
                 bench_overhead(client, root, rounds)
                 bench_remote_hits(client, root)
                 bench_dead_farm(client, root)
+                print(flush=True)
+                load = Path(kiln).with_name("server_load")
+                subprocess.run([load, f"grpc://{WORKER}:{PORT}", str(server)], check=True)
         finally:
             client.stop()

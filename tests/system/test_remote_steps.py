@@ -24,7 +24,9 @@ int f(int a) {
   return SAME(a) + VALUE;
 }
 """
-CUDA = "#include <cmath>\n#define VALUE sinf(out[1]); int unused\n" + KERNEL + "int f(int a) { return a = 1 ? a : 2; }\n"
+CUDA = (
+    "#include <cmath>\n#define VALUE sinf(out[1]); int unused\n" + KERNEL + "int f(int a) { return a = 1 ? a : 2; }\n"
+)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "g++ -x c++"])
@@ -121,9 +123,17 @@ def test_a_file_that_only_the_assembler_reads_is_sent_after_all(farm):
 
 
 def test_a_profile_whose_absence_is_no_error_is_sent_after_all(farm):
-    farm.put("a.c", "int main(int count, char** words) { int s = 0; for (int i = 0; i < 999 * count; i++) s += *words[0]; return !s; }\n")
+    farm.put(
+        "a.c",
+        "int main(int count, char** words) {"
+        "int s = 0; for (int i = 0; i < 999 * count; i++) s += *words[0]; return !s; }\n",
+    )
     farm.check("gcc -O2 -fprofile-use -Wno-missing-profile -c a.c", ON_WORKER)
-    for command in (["gcc", "-O2", "-fprofile-generate", "-c", "a.c"], ["gcc", "-fprofile-generate", "a.o"], ["./a.out"]):
+    for command in (
+        ["gcc", "-O2", "-fprofile-generate", "-c", "a.c"],
+        ["gcc", "-fprofile-generate", "a.o"],
+        ["./a.out"],
+    ):
         assert farm.run(*command).returncode == 0
     farm.changed(ON_WORKER)
 

@@ -32,7 +32,9 @@ def rights(request, simple):
     """Connects the box with the right to write, and gives the variables of other identities."""
     if request.param == "reapi":
         simple.use_farm(request.getfixturevalue("cache_server").url, remote_token="s3cret-writer")
-        return SimpleNamespace(reader={"KILN_REMOTE_TOKEN": "s3cret-reader"}, wrong={"KILN_REMOTE_TOKEN": "s3cret-wrong"})
+        return SimpleNamespace(
+            reader={"KILN_REMOTE_TOKEN": "s3cret-reader"}, wrong={"KILN_REMOTE_TOKEN": "s3cret-wrong"}
+        )
     bucket = request.getfixturevalue("bucket")
     simple.use_farm(f"s3://{bucket.bucket}/team/{simple.root.name}")
     simple.env.update(bucket.read_write)
