@@ -135,9 +135,10 @@ void RemoteRun::fill_view() {
   for (const Invocation::ResponseFile& file : invocation_.response_files) add(file.path);
   for (const std::string& output : named_outputs(invocation_))
     add(parent_of(absolute_path(command.directory(), output)));
-  if (command.step().tool() == "ptxas" && !command.step().inputs().empty()) {
-    for (const std::string& source : sources_in_ptx(path_for_daemon(command, command.step().inputs(0))))
-      add(source);
+  for (const std::string& argument : command.step().arguments()) {
+    if (command.step().tool() != "ptxas" || extension_of(argument) != ".ptx") continue;
+    add(argument);  // The user's own, or else a scratch file, which no view holds.
+    for (const std::string& source : sources_in_ptx(path_for_daemon(command, argument))) add(source);
   }
   for (const PathFacts::Target& file : view_.files()) {
     if (file.stamp.is_executable()) view_.add(interpreter_of(file.path));
