@@ -159,20 +159,22 @@ def bench_remote_hits(client: Kiln, root: Path) -> None:
     print(f"\nRound trips for a hit: {(medians[0.2] - medians[0]) / 0.2:.1f}")
 
 
-def bench_dead_farm(client: Kiln, root: Path) -> None:
+def bench_dead_farm(kiln: str, root: Path) -> None:
     (root / "dead.c").write_text("int a;\n")
-    jobs = [Compile(root, ["gcc", f"-DN={number}", "-c", "dead.c"]) for number in range(200)]
     silent = Relay(PORT, 0, WORKER)
     silent.connected.clear()
-    print("\n| 200 small compiles in a row | time |\n|---|---|")
-    for title, url in (
-        ("no farm", "none"),
-        ("a farm that never answers", silent.url),
-        ("one that refuses", "grpc://127.0.0.1:1"),
-    ):
-        client.environment["KILN_REMOTE"] = url
-        client.empty()
-        print(f"| {title} | {duration(sum(time_compile(client, job) for job in jobs))} |")
+    farms = {"no farm": "none", "a farm that never answers": silent.url, "one that refuses": "grpc://127.0.0.1:1"}
+    clients = {title: Kiln(kiln, root / title) for title in farms}
+    totals = dict.fromkeys(farms, 0.0)
+    for title, client in clients.items():
+        client.environment["KILN_REMOTE"] = farms[title]
+    for number in range(500):
+        for title, client in clients.items():
+            totals[title] += time_compile(client, Compile(root, ["gcc", f"-DN={number}", "-c", "dead.c"]))
+    print("\n| 500 small compiles in a row | time |\n|---|---|")
+    for title, client in clients.items():
+        client.stop()
+        print(f"| {title} | {duration(totals[title])} |")
 
 
 def bench_farm(kiln: str, root: Path, rounds: int, source: Path | None, flags: list[str]) -> None:
@@ -185,7 +187,7 @@ def bench_farm(kiln: str, root: Path, rounds: int, source: Path | None, flags: l
             if not source:
                 bench_overhead(client, root, rounds)
                 bench_remote_hits(client, root)
-                bench_dead_farm(client, root)
+                bench_dead_farm(kiln, root)
                 print(flush=True)
                 load = Path(kiln).with_name("server_load")
                 subprocess.run([load, f"grpc://{WORKER}:{PORT}", str(server)], check=True)
