@@ -3,10 +3,6 @@
 namespace kiln {
 namespace {
 
-constexpr OptionRow bypass(std::string_view spelling, Form form, Reason reason) {
-  return {spelling, form, Role::Bypass, reason};
-}
-
 using enum Form;
 
 // Each may start with / or -. The longest spelling that matches wins.

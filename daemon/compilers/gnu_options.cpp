@@ -3,10 +3,6 @@
 namespace kiln {
 namespace {
 
-constexpr OptionRow bypass(std::string_view spelling, Form form, Reason reason) {
-  return {spelling, form, Role::Bypass, reason};
-}
-
 using enum Form;
 
 // gcc's and clang's options. The longest spelling that matches wins, so a row overrides its family.

@@ -43,6 +43,10 @@ struct OptionRow {
   std::string_view suffix;
 };
 
+constexpr OptionRow bypass(std::string_view spelling, Form form, Reason reason) {
+  return {spelling, form, Role::Bypass, reason};
+}
+
 struct OptionMatch {
   const OptionRow* row = nullptr;
   std::optional<std::string_view> value;  // Absent if it is the next argument.

@@ -6,6 +6,7 @@
 #include "daemon/inputs/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
 #include "daemon/remote/reapi_server.h"
+#include "daemon/remote/result_files.h"
 
 namespace kiln {
 namespace {
@@ -13,8 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kMaxRounds = 4;
-constexpr int64_t kMaxResultBytes = 64 << 20;
-constexpr int64_t kMaxOutputBytes = int64_t{4} << 30;
 
 // No fault of the farm: this command is one to run here.
 struct StaysHere : std::runtime_error {
@@ -28,21 +27,14 @@ pb::Reply declined(const std::string& why) {
   return reply;
 }
 
-const re::OutputFile* find_output(const re::ActionResult& result, std::string_view absolute) {
-  const auto file = std::ranges::find(result.output_files(), absolute.substr(1), &re::OutputFile::path);
-  return file == result.output_files().end() ? nullptr : &*file;
-}
-
 std::string contents_of(const re::OutputFile& file, BlobService& blobs) {
-  return is_same(sha256_of(file.contents()), file.digest()) ? file.contents()
-                                                            : blobs.read({file.digest()})[0];
+  return has_contents_inline(file) ? file.contents() : blobs.read({file.digest()})[0];
 }
 
 pb::WorkResult read_work_result(BlobService& blobs, const re::ActionResult& result) {
-  const re::OutputFile* file = find_output(result, work::kResult);
+  const re::OutputFile* file = find_file(result, work::kResult.substr(1), kMaxRecordBytes);
   pb::WorkResult work;
-  if (file == nullptr || file->digest().size_bytes() > kMaxResultBytes ||
-      !work.ParseFromString(contents_of(*file, blobs))) {
+  if (file == nullptr || !work.ParseFromString(contents_of(*file, blobs))) {
     const bool has_message =
         result.stderr_digest().size_bytes() > 0 && result.stderr_digest().size_bytes() < 4096;
     throw std::runtime_error("an action ended with status " + std::to_string(result.exit_code()) +
@@ -225,9 +217,9 @@ pb::Hit RemoteRun::fetch_outputs(ReapiServer& server, const re::ActionResult& re
     const bool is_planned = contains(dispatch_.scratch_outputs(), path);
     if (!is_planned && !may_write(invocation_, command.directory(), path))
       throw StaysHere("it writes " + path);
-    const re::OutputFile* file = find_output(result, work::output_path(outputs.files_size()));
-    if (file == nullptr || file->digest().size_bytes() > kMaxOutputBytes)
-      throw std::runtime_error(path + " is missing from a result, or over 4 GiB");
+    const re::OutputFile* file =
+        find_file(result, work::output_path(outputs.files_size()).substr(1), kMaxOutputBytes);
+    if (file == nullptr) throw std::runtime_error(path + " is missing from a result, or over 4 GiB");
     digests.push_back(file->digest());
     pb::OutputFile& output = *outputs.add_files();
     output.set_path(path_for_daemon(command, path));

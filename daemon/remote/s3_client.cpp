@@ -217,9 +217,8 @@ bool S3Client::perform(Transfer& transfer) {
   if (status == 200) return true;
   const std::string code = error_code_in(transfer.error_body);
   // To someone who may not list the bucket, S3 denies access to what is not there.
-  const bool is_absent =
-      (status == 404 && code != "NoSuchBucket") ||
-      (status == 403 && (transfer.method == Method::Head || (code == "AccessDenied" && !key_id_.empty())));
+  const bool is_absent = (status == 404 && code != "NoSuchBucket") ||
+                         (status == 403 && (transfer.method == Method::Head || code == "AccessDenied"));
   if (is_absent && transfer.method != Method::Put) return false;
   const grpc::StatusCode kind = status == 507                    ? grpc::RESOURCE_EXHAUSTED
                                 : status >= 500                  ? grpc::INTERNAL

@@ -1,13 +1,12 @@
 #include "daemon/remote/shared_entries.h"
 
 #include "daemon/reapi/blob_stream.h"
+#include "daemon/remote/result_files.h"
 
 namespace kiln {
 namespace {
 
 constexpr int kMaxEntries = 8;
-constexpr int64_t kMaxEntryBytes = 64 << 20;
-constexpr int64_t kMaxOutputBytes = int64_t{4} << 30;
 
 struct KeyAction {
   explicit KeyAction(const Digest& key) {
@@ -28,11 +27,6 @@ struct KeyAction {
 
 std::string path_of(int entry, const std::string& name) { return std::to_string(entry) + '/' + name; }
 
-const re::OutputFile* find_file(const re::ActionResult& result, const std::string& path) {
-  const auto file = std::ranges::find(result.output_files(), path, &re::OutputFile::path);
-  return file == result.output_files().end() ? nullptr : &*file;
-}
-
 class Fetch {
  public:
   Fetch(Farm& farm, CacheServer& server, const std::function<bool(const pb::Entry&)>& fits)
@@ -45,9 +39,9 @@ class Fetch {
     std::vector<int> numbers;
     std::vector<re::Digest> digests;
     for (int number = 0; number < kMaxEntries; ++number) {
-      const re::OutputFile* file = find_file(result_, path_of(number, "entry"));
-      if (file == nullptr || file->digest().size_bytes() > kMaxEntryBytes) continue;
-      if (is_same(sha256_of(file->contents()), file->digest())) {
+      const re::OutputFile* file = find_file(result_, path_of(number, "entry"), kMaxRecordBytes);
+      if (file == nullptr) continue;
+      if (has_contents_inline(*file)) {
         if (takes(file->contents())) return number;
       } else {
         numbers.push_back(number);
@@ -75,9 +69,9 @@ class Fetch {
                                                      3 * farm_.timeout(), std::chrono::hours(1)));
     std::vector<re::Digest> digests;
     for (int index = 0; index < entry_.outputs().files_size(); ++index) {
-      const re::OutputFile* file = find_file(result_, path_of(number, std::to_string(index)));
-      if (file == nullptr || file->digest().size_bytes() > kMaxOutputBytes)
-        throw BadBlob("an entry's output is missing or over 4 GiB");
+      const re::OutputFile* file =
+          find_file(result_, path_of(number, std::to_string(index)), kMaxOutputBytes);
+      if (file == nullptr) throw BadBlob("an entry's output is missing or over 4 GiB");
       digests.push_back(file->digest());
     }
     server_.blobs().download(digests, [&](size_t index, const Source& source) {
@@ -106,7 +100,7 @@ void add_file(re::ActionResult& result, const std::string& path, const re::Diges
 
 void add_older_entries(const re::ActionResult& older, const re::Digest& newest, re::ActionResult& result) {
   for (int from = 0, to = 1; from < kMaxEntries && to < kMaxEntries; ++from) {
-    const re::OutputFile* entry = find_file(older, path_of(from, "entry"));
+    const re::OutputFile* entry = find_file(older, path_of(from, "entry"), kMaxRecordBytes);
     if (entry == nullptr || is_same(entry->digest(), newest)) continue;
     for (const re::OutputFile& file : older.output_files()) {
       if (file.path().starts_with(path_of(from, "")))

@@ -116,6 +116,13 @@ def test_a_damaged_object_in_a_bucket_is_not_used_and_is_replaced(simple, bucket
     simple.repeat(SHARED)
 
 
+def test_a_reader_who_may_not_list_the_bucket_just_misses(simple, bucket):
+    simple.use_farm(f"s3://{bucket.bucket}", remote_read_only=1)
+    simple.env["AWS_ENDPOINT_URL"] = bucket.endpoint
+    simple.cached("gcc -c a.c")
+    assert simple.stats()["remote"]["faults"] == 0
+
+
 def test_a_missing_bucket_is_named(simple, bucket):
     simple.use_farm("s3://no-such-bucket")
     simple.env.update(bucket.read_write)
