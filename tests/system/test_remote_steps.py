@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from box import KERNEL, TOOLKITS, TWO
-from workers import Worker
+from workers import UNPRIVILEGED, Worker, open_directory
 
 ON_WORKER = r"miss: [^;]*; on a worker; stored"
 WARNS = """#include <stdio.h>
@@ -80,6 +80,19 @@ def test_a_worker_without_a_toolchain_gets_it_once(box, nvcc):
         box.changed(r"miss: [^;]*; stored")
         assert box.stats()["remote"]["bytes_sent"] < 1e6
         assert box.places()[1]["ptxas"] == 1
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_a_worker_offers_the_toolkit_that_it_is_given(box, nvcc):
+    nvcc = shutil.which(nvcc)
+    if box.run(*UNPRIVILEGED, nvcc, "--version").returncode:
+        nvcc = shutil.copytree(os.path.dirname(os.path.dirname(nvcc)), open_directory() / "cuda", symlinks=True)
+        nvcc = nvcc / "bin/nvcc"
+    box.put("k.cu", CUDA)
+    with Worker(box.root / "worker", "--toolchain", nvcc, "--toolchain", "gcc") as worker:
+        box.use_farm(worker.url, jobs=0)
+        box.cached(f"{nvcc} -c k.cu")
+        assert set(box.places()[0]) == {"cc1plus"}  # The preprocessor.
 
 
 def test_another_toolchain_is_named_and_never_used(farm):
