@@ -1,5 +1,7 @@
 #include "client/job.h"
 
+#include "common/program_search.h"
+
 namespace kiln {
 
 LocalRunner::LocalRunner(const pb::Command& command, Session& session)
@@ -11,11 +13,8 @@ LocalRunner::LocalRunner(const pb::Command& command, Session& session)
 
 std::string LocalRunner::find_program(const std::string& name) const {
   if (has_text(name, "/")) return join_path(directory_, name);
-  for (const std::string& directory : environment_.search_path(directory_)) {
-    std::string path = join_path(directory, name);
-    const std::optional<Stamp> stamp = stamp_of(path);
-    if (stamp && stamp->is_regular() && stamp->is_executable()) return path;
-  }
+  if (std::optional<std::string> path = find_program_in(environment_.search_path(directory_), name))
+    return *path;
   throw std::runtime_error(name + " is not on PATH");
 }
 

@@ -7,7 +7,7 @@
 namespace kiln {
 
 void compress_for_wire(const Source& source, int64_t size, const Sink& sink) {
-  constexpr int kLevel = 3;  // Preprocessed text shrinks a fifth more than at level 1.
+  constexpr int kLevel = 3;  // Above the store's level, since bytes on a link cost more than on a disk.
   compress_blob(source, size, sink, kLevel);
 }
 

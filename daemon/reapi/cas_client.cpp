@@ -250,9 +250,6 @@ void CasClient::download(const std::vector<re::Digest>& digests, const Receive& 
         [&, index] { receive(index, [&](const Sink& sink) { receive_stream(digests[index], sink); }); });
   }
   in_parallel(jobs);
-  for (const re::Digest& digest : digests) {
-    if (digest.size_bytes() != 0) note_present(digest);
-  }
 }
 
 void CasClient::receive_batch(const std::vector<re::Digest>& digests, const std::vector<size_t>& indexes,
@@ -288,6 +285,7 @@ void CasClient::receive_batch(const std::vector<re::Digest>& digests, const std:
       BlobReceiver receiver(digest, part->compressor() == re::Compressor::ZSTD, sink);
       receiver.add(part->data());
       receiver.finish();
+      note_present(digest);
     });
   }
 }
@@ -312,6 +310,7 @@ void CasClient::receive_stream(const re::Digest& digest, const Sink& sink) {
   }
   call.require(reader->Finish());
   receiver.finish();
+  note_present(digest);
 }
 
 std::string CasClient::resource_name(const std::string& prefix, const re::Digest& digest) const {

@@ -7,6 +7,7 @@
 #include "common/release.h"
 #include "common/text.h"
 #include "daemon/reapi/sha256.h"
+#include "daemon/reapi/token.h"
 
 namespace kiln {
 namespace {
@@ -35,7 +36,7 @@ Connection::Connection(const ServerAddress& address) {
     throw std::runtime_error("a server's address reads grpc://HOST:PORT or grpcs://HOST:PORT");
   if (address.certificate_file.empty() != address.key_file.empty())
     throw std::runtime_error("a client certificate and its key go together");
-  if (!std::ranges::all_of(address.token, [](char letter) { return letter > ' ' && letter < 0x7f; }))
+  if (!fits_into_header(address.token))
     throw std::runtime_error("a token holds only printable ASCII, without blanks");
   std::string_view rest = std::string_view(address.url).substr(address.url.find("//") + 2);
   while (rest.ends_with('/')) rest.remove_suffix(1);

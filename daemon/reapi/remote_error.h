@@ -13,4 +13,10 @@ struct RemoteError : std::runtime_error {
   grpc::StatusCode code;
 };
 
+// UNKNOWN for any other exception.
+inline grpc::StatusCode remote_code_of(const std::exception& error) {
+  const auto* remote = dynamic_cast<const RemoteError*>(&error);
+  return remote == nullptr ? grpc::UNKNOWN : remote->code;
+}
+
 }  // namespace kiln

@@ -9,8 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 std::string in_words(const std::exception& error) {
-  const auto* remote = dynamic_cast<const RemoteError*>(&error);
-  const grpc::StatusCode code = remote == nullptr ? grpc::UNKNOWN : remote->code;
+  const grpc::StatusCode code = remote_code_of(error);
   if (code == grpc::DEADLINE_EXCEEDED) return "no answer in time";
   const bool is_refusal = code == grpc::UNAUTHENTICATED || code == grpc::PERMISSION_DENIED;
   return (is_refusal ? "it refuses these credentials: " : "") + std::string(error.what());
@@ -120,8 +119,7 @@ void Farm::check_pulse() {
     server_->greet(timeout() * 2 / 3);
   } catch (const std::exception& error) {
     // On a busy link the answer may be stuck behind data that is moving.
-    const auto* remote = dynamic_cast<const RemoteError*>(&error);
-    const bool is_late = remote != nullptr && remote->code == grpc::DEADLINE_EXCEEDED;
+    const bool is_late = remote_code_of(error) == grpc::DEADLINE_EXCEEDED;
     if (!is_late || server_->silence() >= timeout() * 2 / 3) go_down(in_words(error));
   }
 }
@@ -142,8 +140,7 @@ void Farm::go_down(const std::string& why) {
 }
 
 void Farm::note_fault(const std::exception& error, const std::string& activity) {
-  const auto* remote = dynamic_cast<const RemoteError*>(&error);
-  const grpc::StatusCode code = remote == nullptr ? grpc::UNKNOWN : remote->code;
+  const grpc::StatusCode code = remote_code_of(error);
   if (cache() == nullptr || code == grpc::CANCELLED) return;
   if (code == grpc::UNAVAILABLE || code == grpc::DEADLINE_EXCEEDED || code == grpc::UNAUTHENTICATED)
     return go_down(in_words(error));

@@ -122,8 +122,7 @@ bool fetch_entry(Farm& farm, Store& store, const Digest& key,
     if (number) fetch.copy(*number, key, store);
     return number.has_value();
   } catch (const std::exception& error) {
-    const auto* remote = dynamic_cast<const RemoteError*>(&error);
-    if (remote != nullptr && remote->code == grpc::NOT_FOUND) {
+    if (remote_code_of(error) == grpc::NOT_FOUND) {
       server->doubt_blobs();  // Evicted: an ordinary miss.
     } else {
       farm.note_fault(error, "looking up results");

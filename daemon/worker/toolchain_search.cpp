@@ -5,19 +5,11 @@
 #include "common/environment.h"
 #include "common/files.h"
 #include "common/process.h"
+#include "common/program_search.h"
 #include "daemon/reapi/toolchain.h"
 
 namespace kiln {
 namespace {
-
-std::optional<std::string> find_in(const Strings& directories, std::string_view name) {
-  for (const std::string& directory : directories) {
-    const std::string path = join_path(directory, name);
-    const std::optional<Stamp> stamp = stamp_of(path);
-    if (stamp && stamp->is_regular() && stamp->is_executable()) return path;
-  }
-  return std::nullopt;
-}
 
 std::string output_of(const Strings& arguments) { return run_for_output({arguments[0], arguments}); }
 
@@ -40,9 +32,9 @@ Strings nvcc_files(const std::string& nvcc) {
   std::erase(directories, "");
   Strings files;
   for (const char* name : {"cudafe++", "cicc", "ptxas", "fatbinary"}) {
-    if (const std::optional<std::string> file = find_in(directories, name)) files.push_back(*file);
+    if (const std::optional<std::string> file = find_program_in(directories, name)) files.push_back(*file);
   }
-  const std::optional<std::string> cicc = find_in(directories, "cicc");
+  const std::optional<std::string> cicc = find_program_in(directories, "cicc");
   if (!cicc) return files;
   const std::string nvvm = std::string(parent_of(*cicc)) + "/..";
   for (const std::string& directory :
@@ -79,8 +71,8 @@ Strings gcc_files(const std::string& gcc) {
 
 std::optional<std::string> find_program(const std::string& name) {
   const std::string here = std::filesystem::current_path();
-  return find_in(has_text(name, "/") ? Strings{here} : Environment::of_this_process().search_path(here),
-                 name);
+  return find_program_in(
+      has_text(name, "/") ? Strings{here} : Environment::of_this_process().search_path(here), name);
 }
 
 Strings default_compilers() {

@@ -54,10 +54,8 @@ void BotSession::run() {
     try {
       take_turn(alarm);
       continue;
-    } catch (const RemoteError& error) {
-      note_fault(error.code, error.what());
     } catch (const std::exception& error) {
-      note_fault(grpc::UNKNOWN, error.what());
+      note_fault(remote_code_of(error), error.what());
     }
     retry_delay_ = std::clamp<Clock::duration>(2 * retry_delay_, kFirstRetryDelay, kLastRetryDelay);
     sleep_until(Clock::now() + retry_delay_, alarm);

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "daemon/reapi/sha256.h"
+#include "daemon/reapi/token.h"
 
 namespace kiln {
 namespace {
@@ -17,10 +18,6 @@ std::vector<std::string_view> words_of(std::string_view line) {
     start = line.find_first_not_of(kBlanks, start + words.back().size());
   }
   return words;
-}
-
-bool fits_into_header(std::string_view token) {
-  return std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter < 0x7f; });
 }
 
 }  // namespace
