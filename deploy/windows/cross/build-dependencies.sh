@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Builds the libraries that the windows-cross preset needs, into build/windows-dependencies.
+# Needs Debian 12 and micromamba.
+set -euo pipefail
+cd "$(dirname "$0")/../../.."
+recipe=$PWD/deploy/windows/cross
+prefix=$PWD/build/windows-dependencies
+work=$prefix/unfinished
+
+source_packages=(abseil fmtlib grpc libzstd protobuf rocksdb xxhash)
+# These are the same on every platform. They are copied because /usr/include also has glibc's.
+debian_headers=(absl asio asio.hpp CLI fmt google/protobuf grpc grpcpp nlohmann rocksdb toml++ xxhash.h zstd.h
+  zstd_errors.h)
+
+# Prints a deb-src line for each repository from which this machine gets Debian 12's main packages.
+# Updates are left out: their superseded sources vanish, and point releases take them in.
+debian_source_entries() {
+  # shellcheck disable=SC2016 # These are apt's variables.
+  apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' |
+    grep -E '/debian/? bookworm main$' | sort -u
+}
+
+fetch_sources() {
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/apt/sources.list" -o "Dir::Etc::SourceParts=$work/apt/parts"
+    -o "Dir::State::Lists=$work/apt/lists" -o "Dir::Cache=$work/apt/cache" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$work"/apt/{parts,lists/partial,cache} "$work/downloads" "$work/sources"
+  if ! debian_source_entries >"$work/apt/sources.list"; then
+    echo "apt's sources do not include the main packages of Debian 12 (bookworm)." >&2
+    exit 1
+  fi
+  "${apt[@]}" update
+  (cd "$work/downloads" && "${apt[@]}" source --download-only --only-source "${source_packages[@]}" >/dev/null)
+  for package in "${source_packages[@]}"; do
+    # apt has checked the files against the repository's signed index.
+    dpkg-source -q --no-check --no-copy --extract "$work/downloads/$package"_*.dsc "$work/sources/$package"
+  done
+}
+
+# Copies a DLL and those it imports, apart from the C and C++ runtimes, which Wine has.
+copy_dll() {
+  local dll=$work/conda/Library/bin/$1 import
+  case ${1,,} in api-ms-* | ucrtbase.dll | vcruntime* | msvcp*) return ;; esac
+  [ -f "$dll" ] && [ ! -f "$prefix/bin/$1" ] || return 0
+  cp "$dll" "$prefix/bin"
+  for import in $(llvm-objdump-19 --private-headers "$dll" | sed -n 's/^ *DLL Name: //p'); do
+    copy_dll "$import"
+  done
+}
+
+install_openssl_and_curl() {
+  micromamba create --yes --quiet --prefix "$work/conda" --platform win-64 --override-channels \
+    --channel conda-forge openssl=3 libcurl=8
+  cp -rLp "$work"/conda/Library/include/{curl,openssl} "$prefix/include"
+  cp "$work"/conda/Library/lib/lib{crypto,curl,ssl}.lib "$prefix/lib"
+  for dll in libcrypto-3-x64.dll libssl-3-x64.dll libcurl.dll; do
+    copy_dll "$dll"
+  done
+}
+
+deploy/install-dependencies.sh clang-19 lld-19 llvm-19 g++-mingw-w64-x86-64-posix libz-mingw-w64-dev dpkg-dev \
+  wine wine64
+
+# The host's protoc and headers must match the libraries, so an upgrade of them is a reason to build again.
+fingerprint=$({
+  cat "$recipe"/{build-dependencies.sh,CMakeLists.txt,thread_atexit.cpp,toolchain.cmake,unity-clashes.txt}
+  dpkg-query -W libabsl-dev libfmt-dev libgrpc++-dev libprotobuf-dev librocksdb-dev
+} | sha256sum)
+[ "$(cat "$prefix/complete" 2>/dev/null)" != "$fingerprint" ] || exit 0
+
+if ! command -v micromamba >/dev/null; then
+  echo "micromamba is needed to install OpenSSL and libcurl for Windows." >&2
+  exit 1
+fi
+echo "Building the dependencies for Windows, which takes a few minutes"
+rm -rf "$prefix"
+mkdir -p "$prefix"/{bin,include,lib} "$work"
+(cd /usr/include && cp -rLp --parents "${debian_headers[@]}" "$prefix/include")
+install_openssl_and_curl
+fetch_sources
+cmake -S "$recipe" -B "$work/build" -G Ninja --log-level=WARNING --toolchain "$recipe/toolchain.cmake" \
+  -DCMAKE_BUILD_TYPE= -DSOURCES="$work/sources" -DCMAKE_INSTALL_PREFIX="$prefix"
+# A unit takes over a gigabyte of memory, so Ninja's two extra jobs would do harm.
+cmake --build "$work/build" --parallel "$(nproc)"
+rm -rf "$work"
+echo "$fingerprint" >"$prefix/complete"
