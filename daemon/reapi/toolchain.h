@@ -20,6 +20,7 @@ inline constexpr std::string_view kOwnRootVariable = "KILN_INPUTS_ARE_ROOT";
 // The large or licensed files that a worker is expected to have installed, going by the real name.
 // The driver, the assembler and the system's libraries travel like headers.
 bool is_toolchain_file(std::string_view path);
+bool is_cuda_toolchain_file(std::string_view path);
 
 // OSFamily and ISA of this machine, as the standard spells them, sorted by name.
 re::Platform own_platform();

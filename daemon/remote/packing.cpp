@@ -33,7 +33,15 @@ class Packer {
 
   PackedAction pack(View& view) && {
     const pb::Command& command = dispatch_.command();
-    const std::vector<PathFacts::Target> files = view.files();
+    std::vector<PathFacts::Target> files;
+    for (PathFacts::Target& file : view.files()) {
+      if (view.is_blank(file.path)) {
+        tree_.add_file(file.path, packed_.blobs.emplace_back(upload_of("")).digest,
+                       file.stamp.is_executable());
+      } else {
+        files.push_back(std::move(file));
+      }
+    }
     add_view(files);
     view.describe(order_);
     for (const std::string& input : command.step().inputs()) {

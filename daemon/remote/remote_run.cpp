@@ -117,6 +117,10 @@ pb::Reply RemoteRun::run_until_complete(ReapiServer& server) {
 void RemoteRun::fill_view() {
   const pb::Command& command = dispatch_.command();
   const auto add = [&](std::string_view path) { view_.add(absolute_path(command.directory(), path)); };
+  const bool needs_cuda = command.has_step() ? command.step().tool() != "host"
+                                             : extension_of(invocation_.source) == ".cu" ||
+                                                   contains(invocation_.arguments, "cuda");
+  if (!needs_cuda) view_.blank_out_cuda_tools();
   means_.needs.add_to(dispatch_.offer().probes_key(), view_);
   for (const std::string& path : dispatch_.scanned().paths()) view_.add(path);
   for (const std::string& path : dispatch_.scanned().listed()) view_.add_listing(path);
@@ -186,10 +190,11 @@ void RemoteRun::blame_toolchain(ReapiServer& server, const PackedAction& action,
   throw StaysHere(why);
 }
 
-void RemoteRun::review(const pb::WorkResult& work) const {
+void RemoteRun::review(const pb::WorkResult& work) {
   if (work.trace().gap() != pb::Trace::NONE) throw StaysHere("it cannot be traced");
   for (const pb::Access& access : work.trace().accesses()) {
     const std::string& path = access.path();
+    if (!path.starts_with('/')) throw std::runtime_error("a worker's trace is malformed");
     if (is_time_zone(path)) throw StaysHere("it reads the clock");
     const bool is_stream = path == "/dev/stdin" || path == "/dev/stdout" || path == "/dev/stderr" ||
                            path.starts_with("/dev/fd/");
@@ -197,6 +202,7 @@ void RemoteRun::review(const pb::WorkResult& work) const {
                               (access.read() || access.written());
     if (is_stream || is_inherited) throw StaysHere("it uses " + path);
     if (is_kernel_path(path)) continue;
+    if (access.read() && view_.is_blank(path)) throw StaysHere("it reads " + path);
     const bool changes_old_file = access.has_stamp() && (access.written() || access.removed());
     if (changes_old_file || access.appended()) throw StaysHere("it changes " + path);
   }

@@ -36,7 +36,7 @@ class RemoteRun {
   PackedAction pack();
   re::ActionResult execute(ReapiServer& server, const PackedAction& action);
   void blame_toolchain(ReapiServer& server, const PackedAction& action, const google::rpc::Status& status);
-  void review(const pb::WorkResult& work) const;
+  void review(const pb::WorkResult& work);
   pb::Hit fetch_outputs(ReapiServer& server, const re::ActionResult& result, const pb::WorkResult& work);
 
   const pb::Dispatch& dispatch_;

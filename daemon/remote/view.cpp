@@ -2,6 +2,7 @@
 
 #include "common/stamp_message.h"
 #include "daemon/inputs/path_kinds.h"
+#include "daemon/reapi/toolchain.h"
 
 namespace kiln {
 
@@ -16,6 +17,10 @@ void View::add_listing(const std::string& path) {
   const PathFacts::Target& target = facts_.resolve(path);
   // A worker's root has names of its own.
   if (target.kind == Kind::Directory && target.path != "/") listed_.insert(target.path);
+}
+
+bool View::is_blank(const std::string& path) {
+  return blanks_cuda_tools_ && is_cuda_toolchain_file(facts_.resolve(path).path);
 }
 
 std::vector<PathFacts::Target> View::files() {
@@ -61,7 +66,6 @@ void View::describe(pb::WorkOrder& order) {
 pb::Sightings View::find_gaps(const pb::Trace& trace) {
   pb::Sightings gaps;
   for (const pb::Access& access : trace.accesses()) {
-    if (!access.path().starts_with('/')) throw std::runtime_error("a worker's trace is malformed");
     if (is_kernel_path(access.path()) || access.written()) continue;
     const std::optional<Stamp> there = first_stamp(access);
     // Not through facts_: a link that only leads to nothing need not be shown next time.

@@ -18,6 +18,11 @@ class View {
   // With a placeholder for each name in it.
   void add_listing(const std::string& path);
 
+  // clang looks for a CUDA toolkit at every start. A worker need not have what it only looks at.
+  void blank_out_cuda_tools() { blanks_cuda_tools_ = true; }
+  // Whether the file is shown as an empty one.
+  bool is_blank(const std::string& path);
+
   std::vector<PathFacts::Target> files();
   // Fills in the directories, links and placeholders.
   void describe(pb::WorkOrder& order);
@@ -33,6 +38,7 @@ class View {
   PathFacts facts_{no_roots_};
   std::set<std::string> listed_;
   std::set<std::string> shown_files_;
+  bool blanks_cuda_tools_ = false;
 };
 
 }  // namespace kiln

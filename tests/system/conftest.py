@@ -2,8 +2,12 @@ import os
 import signal
 
 import pytest
-from box import Box
-from workers import Worker
+
+# So that their failed assertions show the values.
+pytest.register_assert_rewrite("box", "workers", "wine_box")
+
+from box import Box  # noqa: E402
+from workers import Worker  # noqa: E402
 
 # A shell starts a background job with SIGINT ignored, and launchers would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

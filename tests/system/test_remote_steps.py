@@ -108,6 +108,11 @@ def test_another_toolchain_is_named_and_never_used(farm):
     assert not farm.places()[1]
 
 
+def test_a_worker_needs_no_tool_that_clang_only_looks_for(farm):
+    farm.env["PATH"] = f"{farm.wrapper('tools/ptxas', 'ptxas').parent}:{farm.env['PATH']}"
+    farm.check("clang -c a.c", ON_WORKER)
+
+
 def test_a_host_only_edit_sends_fingerprints_and_no_cicc(farm):
     farm.put("k.cu", CUDA)
     farm.cached(f"nvcc {TWO} -c k.cu")
