@@ -1,28 +1,24 @@
 add_library(kiln_executor STATIC
   action_inputs.cpp
-  action_root_linux.cpp
   blob_fetcher.cpp
   checked_command.cpp
   disk_cache.cpp
   executor.cpp
   failure.cpp
-  outputs_posix.cpp
-  process_census_linux.cpp
-  sandbox_linux.cpp
+  outputs.cpp
   slots.cpp
   startup.cpp
-  stop_signals_posix.cpp
   toolchain_search.cpp
   toolchains.cpp
-  tree_walk_posix.cpp
   watch.cpp
+  windows_names.cpp
   workspaces.cpp)
 target_link_libraries(kiln_executor PUBLIC kiln_reapi)
 
 add_library(kiln_worker STATIC
   command_line.cpp
   listen/access.cpp
-  listen/address_posix.cpp
+  listen/address.cpp
   listen/byte_stream_service.cpp
   listen/cache_services.cpp
   listen/credentials.cpp
@@ -31,6 +27,31 @@ add_library(kiln_worker STATIC
   listen/results.cpp
   listen/server.cpp
   listen/services.cpp
-  worker_posix.cpp)
+  worker.cpp)
 target_link_libraries(kiln_worker PRIVATE kiln_executor CLI11::CLI11 OpenSSL::Crypto)
 add_subdirectory(bot)
+
+if(WIN32)
+  target_sources(kiln_executor PRIVATE
+    action_root_windows.cpp
+    host_windows.cpp
+    sandbox_windows.cpp
+    startup_windows.cpp
+    stop_signals_windows.cpp
+    toolchain_search_windows.cpp
+    tree_walk_windows.cpp)
+  target_link_libraries(kiln_executor PRIVATE advapi32 ntdll)
+  target_sources(kiln_worker PRIVATE listen/address_windows.cpp)
+  target_link_libraries(kiln_worker PRIVATE ws2_32)
+else()
+  target_sources(kiln_executor PRIVATE
+    action_root_linux.cpp
+    host_linux.cpp
+    process_census_linux.cpp
+    sandbox_linux.cpp
+    startup_linux.cpp
+    stop_signals_posix.cpp
+    toolchain_search_linux.cpp
+    tree_walk_posix.cpp)
+  target_sources(kiln_worker PRIVATE listen/address_posix.cpp)
+endif()

@@ -7,6 +7,7 @@
 #include "daemon/reapi/toolchain.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
+#include "daemon/worker/windows_names.h"
 
 namespace kiln {
 namespace {
@@ -14,13 +15,13 @@ namespace {
 constexpr int64_t kMaxRememberedBytes = 32 << 10;
 
 void require_safe_names(const re::Directory& directory) {
-  std::unordered_set<std::string_view> names;
+  std::unordered_set<std::string> names;
   const auto check = [&](const std::string& name) {
     if (name.empty() || name == "." || name == ".." || name.size() > 255 || contains(name, '/') ||
-        contains(name, '\0')) {
+        contains(name, '\0') || (kIsWindows && !is_plain_windows_name(name))) {
       refuse_as_invalid("an input cannot be named '" + name + "'");
     }
-    if (!names.insert(name).second) refuse_as_invalid("two inputs are named '" + name + "'");
+    if (!names.insert(folded_path(name)).second) refuse_as_invalid("two inputs are named '" + name + "'");
   };
   for (const re::FileNode& file : directory.files()) {
     check(file.name());
@@ -29,6 +30,8 @@ void require_safe_names(const re::Directory& directory) {
   for (const re::DirectoryNode& child : directory.directories()) check(child.name());
   for (const re::SymlinkNode& link : directory.symlinks()) {
     check(link.name());
+    if (kIsWindows)
+      refuse_as_invalid("the input '" + link.name() + "' is a link, which Windows workers do not create");
     if (link.target().empty() || link.target().size() > kMaxPathBytes || contains(link.target(), '\0'))
       refuse_as_invalid("the link '" + link.name() + "' has no usable target");
   }
@@ -62,6 +65,24 @@ ActionInputs::ActionInputs(re::Digest root, BlobFetcher& fetcher, const Toolchai
     }
   }
   fetcher.fetch(blobs);
+  if (!kIsWindows || !directories_.at(name_of(root_))) return;
+  Toolchains::Listing files;
+  for (const re::DirectoryNode& child : directory(root_).directories()) {
+    if (child.name() == kToolDirectory && list_files(child.digest(), "", files))
+      tool_ = toolchains.find_tool(files);
+  }
+}
+
+// False if there is more to the directory than its files tell.
+bool ActionInputs::list_files(const re::Digest& digest, const std::string& path,
+                              Toolchains::Listing& files) const {
+  const std::shared_ptr<const re::Directory>& listing = directories_.at(name_of(digest));
+  if (!listing || digest.size_bytes() == 0) return false;
+  for (const re::FileNode& file : listing->files())
+    files.emplace(folded_path(join_path(path, file.name())), name_of(file.digest()));
+  return std::ranges::all_of(listing->directories(), [&](const re::DirectoryNode& child) {
+    return list_files(child.digest(), join_path(path, child.name()), files);
+  });
 }
 
 // Level by level, so that a remote CAS is asked once for each.
@@ -132,6 +153,7 @@ void ActionInputs::require_unchanged() const {
   for (const auto& [name, file] : installed_) {
     if (!file->is_unchanged()) changed.push_back(file->digest);
   }
+  if (changed.empty() && tool_ != nullptr) changed = tool_->changed_files();
   if (!changed.empty()) throw MissingBlobs(std::move(changed));
 }
 

@@ -6,7 +6,7 @@
 
 namespace kiln {
 
-// The directory that an action sees as /.
+// The directory that holds an action's inputs and outputs.
 struct ActionRoot {
   SandboxView view;
   Handle inputs;
@@ -16,11 +16,9 @@ struct ActionRoot {
   int64_t entries = 0;
 };
 
-// Creates it in the empty `directory`. Inputs are copies or read-only mounts, so the cache is out of reach.
+// Creates it in the empty `directory`. Inputs are copies or mounts, so writing to one cannot change the
+// cache.
 ActionRoot create_action_root(const std::string& directory, const CheckedCommand& command,
                               const ActionInputs& tree, const DiskCache& cache);
-
-// The system's directories, which an ordinary action can read.
-const Strings& shared_system_paths();
 
 }  // namespace kiln

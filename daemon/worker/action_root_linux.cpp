@@ -5,6 +5,7 @@
 
 #include "daemon/worker/action_root.h"
 #include "daemon/worker/failure.h"
+#include "daemon/worker/sandbox_linux.h"
 #include "daemon/worker/tree_walk.h"
 
 namespace kiln {
@@ -126,19 +127,6 @@ void add_system(const Handle& top, ActionRoot& root) {
 
 }  // namespace
 
-const Strings& shared_system_paths() {
-  static const Strings kPaths = {"/usr",
-                                 "/bin",
-                                 "/sbin",
-                                 "/lib",
-                                 "/lib32",
-                                 "/lib64",
-                                 "/libx32",
-                                 "/etc/alternatives",
-                                 "/etc/ld.so.cache"};
-  return kPaths;
-}
-
 ActionRoot create_action_root(const std::string& directory, const CheckedCommand& command,
                               const ActionInputs& tree, const DiskCache& cache) {
   ActionRoot root;
@@ -147,7 +135,7 @@ ActionRoot create_action_root(const std::string& directory, const CheckedCommand
   root.inputs = make_subdirectory(outer, "root");
   if (!command.inputs_are_root) {
     add_system(root.inputs, root);
-    root.view.shared_memory = directory + "/shm";
+    root.view.scratch = directory + "/shm";
     make_subdirectory(outer, "shm");
     root.inputs = make_subdirectory(root.inputs, input_directory(command).substr(1));
   }

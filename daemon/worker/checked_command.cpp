@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <unordered_map>
+
 #include "daemon/reapi/toolchain.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
+#include "daemon/worker/windows_names.h"
 
 namespace kiln {
 namespace {
@@ -14,30 +17,13 @@ const std::string& without_nul(const std::string& text) {
   return text;
 }
 
-std::string path_in_root(const std::string& directory, const std::string& path) {
-  if (path.starts_with('/')) refuse_as_invalid("the path " + path + " is absolute");
-  const std::string joined = join_path(directory, without_nul(path));
-  std::vector<std::string_view> names;
-  for (const std::string_view name : split(joined, '/')) {
-    if (name == "..") {
-      if (names.empty()) refuse_as_invalid("the path " + path + " leaves the input root");
-      names.pop_back();
-    } else if (!name.empty() && name != ".") {
-      names.push_back(name);
-    }
-  }
-  if (names.size() > kMaxTreeDepth || joined.size() > kMaxPathBytes)
-    refuse_as_invalid("this path is too long: " + path);
-  return fmt::format("{}", fmt::join(names, "/"));
-}
-
 std::string usual_spelling(const std::string& value) {
   const std::string lower = lower_case(value);
   if (lower == "x86_64" || lower == "amd64") return "x86-64";
   return lower == "aarch64" || lower == "arm64" ? "arm-a64" : lower;
 }
 
-void require_own_platform(const re::Platform& wanted) {
+void require_platform(const re::Platform& wanted) {
   static const re::Platform kOwn = own_platform();
   for (const re::Platform::Property& property : wanted.properties()) {
     for (const re::Platform::Property& own : kOwn.properties()) {
@@ -74,12 +60,54 @@ std::vector<DeclaredOutput> outputs_of(const re::Command& command, const std::st
   return outputs;
 }
 
+// Of two names that differ only by case, one would silently stand for the other.
+void require_distinct_on_windows(const CheckedCommand& command) {
+  std::unordered_map<std::string, std::string_view> spellings;
+  const auto check = [&](std::string_view name) {
+    if (spellings.try_emplace(folded_path(name), name).first->second != name)
+      refuse_as_invalid(fmt::format("the command spells {} in two ways", name));
+  };
+  for (const DeclaredOutput& output : command.outputs) check(output.path);
+  spellings.clear();
+  for (const auto& [name, value] : command.variables) check(name);
+}
+
 }  // namespace
+
+std::string path_in_root(const std::string& directory, const std::string& path) {
+  if (path.starts_with('/')) refuse_as_invalid("the path " + path + " is absolute");
+  for (const std::string_view name : split(path, '/')) {
+    if (kIsWindows && !name.empty() && name != "." && name != ".." && !is_plain_windows_name(name))
+      refuse_as_invalid("Windows cannot have the path " + path);
+  }
+  const std::string joined = join_path(directory, without_nul(path));
+  std::vector<std::string_view> names;
+  for (const std::string_view name : split(joined, '/')) {
+    if (name == "..") {
+      if (names.empty()) refuse_as_invalid("the path " + path + " leaves the input root");
+      names.pop_back();
+    } else if (!name.empty() && name != ".") {
+      names.push_back(name);
+    }
+  }
+  if (names.size() > kMaxTreeDepth || joined.size() > kMaxPathBytes)
+    refuse_as_invalid("this path is too long: " + path);
+  return fmt::format("{}", fmt::join(names, "/"));
+}
+
+void require_own_platform(const re::Action& action, const re::Command& command) {
+  require_platform(action.platform());
+  require_platform(command.platform());
+  for (const re::Command::EnvironmentVariable& variable : command.environment_variables()) {
+    if (kIsWindows && variable.name() == kOwnRootVariable && variable.value() == "1") {
+      throw RemoteError(grpc::FAILED_PRECONDITION,
+                        fmt::format("{} needs a Linux worker, and this one runs Windows", kOwnRootVariable));
+    }
+  }
+}
 
 CheckedCommand check_command(const re::Action& action, const re::Command& command,
                              std::chrono::seconds max_timeout) {
-  require_own_platform(action.platform());
-  require_own_platform(command.platform());
   if (command.arguments().empty()) refuse_as_invalid("the command has no arguments");
   if (std::cmp_greater(command.arguments_size() + 3 * command.environment_variables_size(), kMaxCommandWords))
     refuse_as_invalid(fmt::format("the command has more than {} words", kMaxCommandWords));
@@ -94,6 +122,7 @@ CheckedCommand check_command(const re::Action& action, const re::Command& comman
   checked.working_directory = path_in_root("", command.working_directory());
   checked.outputs = outputs_of(command, checked.working_directory);
   checked.timeout = timeout_of(action, max_timeout);
+  if (kIsWindows) require_distinct_on_windows(checked);
   return checked;
 }
 

@@ -24,7 +24,9 @@ struct CheckedCommand {
   std::chrono::milliseconds timeout{};
 };
 
-// Throws RemoteError.
+// These throw RemoteError.
+std::string path_in_root(const std::string& directory, const std::string& path);
+void require_own_platform(const re::Action& action, const re::Command& command);
 CheckedCommand check_command(const re::Action& action, const re::Command& command,
                              std::chrono::seconds max_timeout);
 

@@ -30,7 +30,9 @@ void add_flags(CLI::App& command, Flags& flags) {
   };
   CLI::Option* listen = add_text("--listen", options.listen, "HOST:PORT", "Be a server; port 0 picks one");
   CLI::Option* join = add_text("--join", options.join, "URL", "Work for a BuildGrid")->excludes(listen);
-  add_text("--dir", options.dir, "DIR", "For blobs and running actions [~/.cache/kiln-worker]");
+  add_text("--dir", options.dir, "DIR",
+           kIsWindows ? "For blobs and running actions [%LOCALAPPDATA%\\kiln-worker]"
+                      : "For blobs and running actions [~/.cache/kiln-worker]");
   add_size(command, "--max-size", options.max_size, "Of the blobs and results on disk [20GB]");
   command.add_option("--slots", options.slots, "Actions at once; 0 serves only the cache [the cores]")
       ->option_text("N")
@@ -40,10 +42,11 @@ void add_flags(CLI::App& command, Flags& flags) {
   command.add_option("--action-timeout", options.action_timeout_s, "For one action [3600]")
       ->option_text("SECONDS")
       ->check(CLI::Range(1, 1'000'000));
-  CLI::Option* toolchain =
-      command
-          .add_option("--toolchain", options.toolchains, "Offer this one; repeatable [nvcc, gcc, g++, clang]")
-          ->option_text("COMPILER");
+  CLI::Option* toolchain = command
+                               .add_option("--toolchain", options.toolchains,
+                                           kIsWindows ? "Offer this one; repeatable [nvcc, cl, clang-cl]"
+                                                      : "Offer this one; repeatable [nvcc, gcc, g++, clang]")
+                               ->option_text("COMPILER");
   command.add_flag("--no-toolchains", flags.no_toolchains, "Offer no installed compiler")
       ->excludes(toolchain);
   add_text("--name", options.name, "NAME", "What results call this worker [the host's name]");

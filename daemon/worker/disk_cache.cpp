@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-
 #include "common/text.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
+#include "daemon/worker/tree_walk.h"
 
 namespace kiln {
 namespace {
@@ -77,7 +76,7 @@ DiskCache::Pin DiskCache::Writer::commit_as(const std::string& key) {
 
 DiskCache::DiskCache(std::string directory, uint64_t max_size)
     : directory_(std::move(directory)), max_size_(max_size) {
-  std::filesystem::remove_all(directory_ + "/incoming");
+  remove_tree(directory_ + "/incoming");
   make_private_directory(directory_ + "/incoming");
   load();
   shrink_to(max_size_);
@@ -198,8 +197,7 @@ std::shared_ptr<DiskCache::Entry> DiskCache::use(const std::string& key) {
   if (now_ns - entry->recorded_use_ns > kUseRecordingNs) {
     entry->recorded_use_ns = now_ns;
     lock.unlock();
-    std::error_code ignored;
-    std::filesystem::last_write_time(path_of(key), std::filesystem::file_time_type::clock::now(), ignored);
+    touch_file(path_of(key));
   }
   return entry;
 }
@@ -215,6 +213,7 @@ std::shared_ptr<DiskCache::Entry> DiskCache::insert(const std::string& key, uint
   entry->key = key;
   entry->size = size;
   entry->recorded_use_ns = use_ns;
+  undeleted_.erase(key);
   by_key_.emplace(entry->key, by_use_.insert(by_use_.end(), entry));
   used_ += room_for(size);
   return entry;
@@ -222,14 +221,19 @@ std::shared_ptr<DiskCache::Entry> DiskCache::insert(const std::string& key, uint
 
 void DiskCache::erase(Entries::iterator position) {
   const Entry& entry = **position;
-  std::error_code ignored;
-  std::filesystem::remove(path_of(entry.key), ignored);
+  if (!remove_file_of(entry.key)) undeleted_.insert(entry.key);
   used_ -= room_for(entry.size);
   by_key_.erase(entry.key);
   by_use_.erase(position);
 }
 
+bool DiskCache::remove_file_of(const std::string& key) const {
+  remove_file(path_of(key));
+  return !kIsWindows || !stamp_of(path_of(key));
+}
+
 bool DiskCache::shrink_to(uint64_t size) {
+  if (used_ > size) std::erase_if(undeleted_, [&](const std::string& key) { return remove_file_of(key); });
   for (size_t left = by_use_.size(); used_ > size && left > 0; --left) {
     const bool is_pinned = by_use_.front().use_count() > 1;
     is_pinned ? by_use_.splice(by_use_.end(), by_use_, by_use_.begin()) : erase(by_use_.begin());

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "daemon/reapi/sha256.h"
 
@@ -78,6 +79,7 @@ class DiskCache {
   // These need the mutex.
   std::shared_ptr<Entry> insert(const std::string& key, uint64_t size, int64_t use_ns);
   void erase(Entries::iterator position);
+  bool remove_file_of(const std::string& key) const;
   bool shrink_to(uint64_t size);
 
   const std::string directory_;
@@ -86,6 +88,8 @@ class DiskCache {
   std::mutex mutex_;
   Entries by_use_;  // The oldest first.
   std::unordered_map<std::string_view, Entries::iterator> by_key_;
+  // Windows keeps a file that another program has open. The next eviction tries these again.
+  std::unordered_set<std::string> undeleted_;
   uint64_t used_ = 0;
 };
 

@@ -39,7 +39,7 @@ class Executor::Parts {
       : options_(options),
         lock_(claim_worker_directory(options.dir)),
         workspaces_(options.dir + "/actions", 2 * options.slots),
-        bubblewrap_(options.slots == 0 ? Bubblewrap() : prove_sandbox(workspaces_)),
+        start_sandbox_(options.slots == 0 ? SandboxStarter() : prove_sandbox(workspaces_)),
         cache_(options.dir, options.max_size),
         toolchains_(options.slots == 0 ? Strings() : options.toolchains),
         slots_(options.slots, options.max_memory) {}
@@ -57,6 +57,7 @@ class Executor::Parts {
         job.action ? *job.action : fetch_message<re::Action>(fetcher, job.action_digest);
     fetcher.require_all();
     const auto message = fetch_message<re::Command>(fetcher, action.command_digest());
+    require_own_platform(action, message);  // First, or a client would upload its compiler in vain.
     const ActionInputs tree(action.input_root_digest(), fetcher, toolchains_, directories_);
     fetcher.require_all();
     const CheckedCommand command =
@@ -105,7 +106,7 @@ class Executor::Parts {
 
     set_to_now(metadata.mutable_execution_start_timestamp());
     const ActionLimits limits{command.timeout, options_.action_memory, cache_.max_blob_size()};
-    workspace->sandbox = std::make_unique<Sandbox>(bubblewrap_, root.view, command, limits.written_bytes);
+    workspace->sandbox = start_sandbox_(root.view, command, limits);
     std::optional<int> exit_code;
     try {
       exit_code = watch_action(*workspace, root, limits, claim, cancellation);
@@ -144,7 +145,7 @@ class Executor::Parts {
   const WorkerOptions options_;
   const Handle lock_;
   Workspaces workspaces_;
-  const Bubblewrap bubblewrap_;
+  const SandboxStarter start_sandbox_;
   DiskCache cache_;
   const Toolchains toolchains_;
   Slots slots_;

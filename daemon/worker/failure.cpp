@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "daemon/reapi/blob_stream.h"
+#include "daemon/worker/host.h"
 
 namespace kiln {
 namespace {
@@ -42,7 +43,7 @@ void require_well_formed(const re::Digest& digest) {
 
 bool is_full_disk(const std::exception& error) {
   const auto* failure = dynamic_cast<const std::system_error*>(&error);
-  return failure != nullptr && (failure->code().value() == ENOSPC || failure->code().value() == EDQUOT);
+  return failure != nullptr && means_full_disk(failure->code());
 }
 
 google::rpc::Status status_of(const std::exception& error) {

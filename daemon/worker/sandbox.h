@@ -1,13 +1,16 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "common/files.h"
 #include "daemon/worker/checked_command.h"
+#include "daemon/worker/process_census.h"
 
 namespace kiln {
 
-// All that a sandbox sees, besides a /proc and a /dev of its own.
+// On Linux, all that a sandbox sees, besides a /proc and a /dev of its own.
+// Windows has no mounts, so there a sandbox spells a target as its source in the command's arguments.
 struct SandboxView {
   struct Mount {
     std::string source;
@@ -15,55 +18,38 @@ struct SandboxView {
   };
   std::string root;
   std::vector<Mount> mounts;  // Read-only.
-  std::string shared_memory;  // A directory for /dev/shm, or empty.
+  std::string scratch;        // A directory for /dev/shm or for TMP. May be empty on Linux.
 };
 
-inline std::string input_directory(const CheckedCommand& command) {
-  return command.inputs_are_root ? "/" : "/work";
-}
-
-struct Bubblewrap {
-  std::string program;
-  bool disables_user_namespaces = false;  // Needs version 0.8 and a writable /proc/sys.
+struct ActionLimits {
+  std::chrono::milliseconds time{};
+  uint64_t memory = 0;
+  int64_t written_bytes = 0;
 };
 
-// One command in bubblewrap. It dies with the thread that started it.
+// One running command, with all that it starts. It dies with the worker.
 class Sandbox {
  public:
-  Sandbox(const Bubblewrap& bubblewrap, const SandboxView& view, const CheckedCommand& command,
-          int64_t max_file_bytes);
+  Sandbox() = default;
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
   // Waits until every process is gone, which takes the kernel some milliseconds.
-  ~Sandbox();
-
-  // Makes this process the one that reaps what bubblewrap leaves behind.
-  static void adopt_orphans();
+  virtual ~Sandbox() = default;
 
   // Gathers what is printed. True once the command has ended. Throws if it prints too much.
-  bool wait(std::chrono::milliseconds limit);
-  void kill();
+  virtual bool wait(std::chrono::milliseconds limit) = 0;
+  virtual void kill() = 0;
   // Throws if the command never started.
-  int exit_code() const;
-  // The first process inside, from which all others descend. 0 until it is known.
-  int first_process() const { return first_id_; }
-  const std::string& standard_output() const { return output_.text; }
-  const std::string& standard_error() const { return errors_.text; }
-
- private:
-  struct Stream {
-    Handle pipe;
-    std::string text;
-    void read_available();
-  };
-  void find_first_process();
-
-  Stream output_;
-  Stream errors_;
-  Stream status_;
-  Handle monitor_;
-  Handle first_;
-  int first_id_ = 0;
+  virtual int exit_code() const = 0;
+  // May stop counting once there are too many processes.
+  virtual ProcessCensus census() const = 0;
+  // Throws if the system may have denied the command memory or a process.
+  virtual void require_no_shortage() const = 0;
+  virtual const std::string& standard_output() const = 0;
+  virtual const std::string& standard_error() const = 0;
 };
+
+using SandboxStarter =
+    std::function<std::unique_ptr<Sandbox>(const SandboxView&, const CheckedCommand&, const ActionLimits&)>;
 
 }  // namespace kiln

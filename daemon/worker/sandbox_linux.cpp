@@ -1,3 +1,5 @@
+#include "daemon/worker/sandbox_linux.h"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
@@ -14,7 +16,6 @@
 #include "common/process.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
-#include "daemon/worker/sandbox.h"
 
 namespace kiln {
 namespace {
@@ -35,7 +36,7 @@ std::string options_for(const Bubblewrap& bubblewrap, const SandboxView& view,
   add({"--json-status-fd", std::to_string(kStatusDescriptor), "--bind", view.root, "/"});
   for (const auto& [source, target] : view.mounts) add({"--ro-bind", source, target});
   add({"--proc", "/proc", "--dev", "/dev"});
-  if (!view.shared_memory.empty()) add({"--bind", view.shared_memory, "/dev/shm"});
+  if (!view.scratch.empty()) add({"--bind", view.scratch, "/dev/shm"});
   add({"--remount-ro", "/dev"});  // It is a tmpfs, whose files no limit would count.
   add({"--chdir", absolute_path(input_directory(command), command.working_directory)});
   // Not through bubblewrap's own environment, where LD_PRELOAD would act outside the sandbox.
@@ -113,12 +114,43 @@ std::optional<int> number_after(const std::string& status, std::string_view key)
   return std::atoi(status.c_str() + start + key.size());
 }
 
-}  // namespace
+class BubblewrapSandbox final : public Sandbox {
+ public:
+  BubblewrapSandbox(const Bubblewrap& bubblewrap, const SandboxView& view, const CheckedCommand& command,
+                    int64_t max_file_bytes);
+  ~BubblewrapSandbox() override;
 
-void Sandbox::adopt_orphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+  bool wait(std::chrono::milliseconds limit) override;
+  void kill() override;
+  int exit_code() const override;
+  ProcessCensus census() const override {
+    return first_id_ == 0 ? ProcessCensus() : census_of(first_id_, kMaxProcesses);
+  }
+  void require_no_shortage() const override {
+    if (kills_for_memory() != earlier_kills_) refuse_as_too_much("the worker's machine ran out of memory");
+  }
+  const std::string& standard_output() const override { return output_.text; }
+  const std::string& standard_error() const override { return errors_.text; }
 
-Sandbox::Sandbox(const Bubblewrap& bubblewrap, const SandboxView& view, const CheckedCommand& command,
-                 int64_t max_file_bytes) {
+ private:
+  struct Stream {
+    Handle pipe;
+    std::string text;
+    void read_available();
+  };
+  void find_first_process();
+
+  Stream output_;
+  Stream errors_;
+  Stream status_;
+  Handle monitor_;
+  Handle first_;
+  int first_id_ = 0;  // Of the first process inside, from which all others descend. 0 until it is known.
+  const uint64_t earlier_kills_ = kills_for_memory();
+};
+
+BubblewrapSandbox::BubblewrapSandbox(const Bubblewrap& bubblewrap, const SandboxView& view,
+                                     const CheckedCommand& command, int64_t max_file_bytes) {
   const auto writer_for = [](Stream& stream) {
     auto [reader, writer] = make_pipe();
     fcntl(reader.get(), F_SETFL, O_NONBLOCK);
@@ -145,13 +177,13 @@ Sandbox::Sandbox(const Bubblewrap& bubblewrap, const SandboxView& view, const Ch
   write_all(options_writer.get(), options_for(bubblewrap, view, command));
 }
 
-Sandbox::~Sandbox() {
+BubblewrapSandbox::~BubblewrapSandbox() {
   kill();
   reap(monitor_);
   reap(first_);
 }
 
-void Sandbox::Stream::read_available() {
+void BubblewrapSandbox::Stream::read_available() {
   std::array<char, 65536> buffer;
   while (pipe && text.size() <= kMaxPrintedBytes) {
     const ssize_t length = read(pipe.get(), buffer.data(), buffer.size());
@@ -161,14 +193,14 @@ void Sandbox::Stream::read_available() {
   }
 }
 
-void Sandbox::find_first_process() {
+void BubblewrapSandbox::find_first_process() {
   status_.read_available();
   if (first_id_ != 0) return;
   first_id_ = number_after(status_.text, "\"child-pid\":").value_or(0);
   if (first_id_ != 0) first_ = open_process(first_id_);
 }
 
-bool Sandbox::wait(std::chrono::milliseconds limit) {
+bool BubblewrapSandbox::wait(std::chrono::milliseconds limit) {
   std::array<pollfd, 4> events{{{monitor_.get(), POLLIN, 0},
                                 {output_.pipe.get(), POLLIN, 0},
                                 {errors_.pipe.get(), POLLIN, 0},
@@ -185,7 +217,7 @@ bool Sandbox::wait(std::chrono::milliseconds limit) {
   return has_ended;
 }
 
-void Sandbox::kill() {
+void BubblewrapSandbox::kill() {
   // A first process that is still being set up would outlive the monitor, so wait to learn its id.
   for (find_first_process(); first_id_ == 0 && status_.pipe; find_first_process()) {
     pollfd event{status_.pipe.get(), POLLIN, 0};
@@ -195,12 +227,34 @@ void Sandbox::kill() {
   if (first_) kill_process(first_);
 }
 
-int Sandbox::exit_code() const {
+int BubblewrapSandbox::exit_code() const {
   if (const std::optional<int> code = number_after(status_.text, "\"exit-code\":")) return *code;
   const std::string why = errors_.text.substr(0, errors_.text.find('\n'));
   if (why.starts_with("bwrap: execvp "))
     refuse_as_invalid("cannot run " + why.substr(why.find("execvp ") + 7));
   throw std::runtime_error(why.starts_with("bwrap: ") ? why : "the sandbox was killed");
+}
+
+}  // namespace
+
+const Strings& shared_system_paths() {
+  static const Strings kPaths = {"/usr",
+                                 "/bin",
+                                 "/sbin",
+                                 "/lib",
+                                 "/lib32",
+                                 "/lib64",
+                                 "/libx32",
+                                 "/etc/alternatives",
+                                 "/etc/ld.so.cache"};
+  return kPaths;
+}
+
+void Bubblewrap::adopt_orphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+std::unique_ptr<Sandbox> Bubblewrap::operator()(const SandboxView& view, const CheckedCommand& command,
+                                                const ActionLimits& limits) const {
+  return std::make_unique<BubblewrapSandbox>(*this, view, command, limits.written_bytes);
 }
 
 }  // namespace kiln

@@ -2,7 +2,8 @@
 
 #include <chrono>
 
-// SIGTERM and SIGINT. The first asks a worker to drain, and the second to stop at once.
+// SIGTERM and SIGINT, or Ctrl-C and Ctrl-Break. The first asks a worker to drain, and the second to stop at
+// once.
 namespace kiln {
 
 // Keeps them for wait_for_stop_signal(). `kiln worker` calls this before it starts a thread.

@@ -8,9 +8,10 @@ namespace kiln {
 
 // Searches PATH, unless `name` has a slash.
 std::optional<std::string> find_program(const std::string& name);
-// nvcc, gcc, g++ and clang, as far as they are installed.
+// nvcc, gcc, g++ and clang, or on Windows nvcc, cl and clang-cl, as far as they are installed.
 Strings default_compilers();
 // The real paths of the compiler's files for which is_toolchain_file() holds. Runs the compiler.
+// On Windows, the files of each InstalledTool that the compiler stands for.
 Strings toolchain_files_of(const std::string& compiler);
 
 }  // namespace kiln

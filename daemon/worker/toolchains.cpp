@@ -33,6 +33,40 @@ Toolchains::Toolchains(const Strings& compilers) {
     });
   }
   in_parallel(jobs);
+  if (kIsWindows) group_into_tools();
+}
+
+void Toolchains::group_into_tools() {
+  std::unordered_map<std::string, const File*> by_path;
+  for (const auto& [hash, file] : by_hash_) by_path.emplace(file.path, &file);
+  for (const auto& [path, program] : by_path) {
+    const std::optional<InstalledTool> layout = installed_tool(path);
+    if (!layout) continue;
+    Tool tool{*layout};
+    for (const std::string& name : layout->files) {
+      const auto found = by_path.find(join_path(layout->directory, name));
+      if (found == by_path.end()) break;
+      tool.files.push_back(found->second);
+      tool.listing.emplace(folded_path(name), name_of(found->second->digest));
+    }
+    if (tool.files.size() == layout->files.size()) tools_.push_back(std::move(tool));
+  }
+}
+
+std::vector<re::Digest> Toolchains::Tool::changed_files() const {
+  std::vector<re::Digest> changed;
+  for (const File* file : files) {
+    if (!file->is_unchanged()) changed.push_back(file->digest);
+  }
+  if (changed.empty() && installed_tool(files[0]->path).value_or(InstalledTool()).files != layout.files)
+    changed.push_back(files[0]->digest);
+  return changed;
+}
+
+const Toolchains::Tool* Toolchains::find_tool(const Listing& listing) const {
+  const auto found = std::ranges::find_if(
+      tools_, [&](const Tool& tool) { return tool.listing == listing && tool.changed_files().empty(); });
+  return found == tools_.end() ? nullptr : &*found;
 }
 
 const Toolchains::File* Toolchains::find(const re::Digest& digest) const {
@@ -46,8 +80,11 @@ Strings Toolchains::ids() const {
   std::set<std::string> ids;
   for (const auto& [hash, file] : by_hash_) {
     const std::string_view name = base_name(file.path);
-    if ((name == "ptxas" || name == "cc1" || name.starts_with("clang")) && file.is_unchanged())
+    if (!kIsWindows && (name == "ptxas" || name == "cc1" || name.starts_with("clang")) && file.is_unchanged())
       ids.insert(toolchain_id(file.digest));
+  }
+  for (const Tool& tool : tools_) {
+    if (tool.changed_files().empty()) ids.insert(toolchain_id(tool.files[0]->digest));
   }
   return {ids.begin(), ids.end()};
 }

@@ -6,8 +6,14 @@
 // For directories that an action has written to. Nothing here follows a link.
 namespace kiln {
 
-// Invalid, with errno set, unless `name` is a directory that can be read.
+// Invalid unless `name` is a directory that can be read. On Linux errno then tells why.
 Handle open_subdirectory(const Handle& parent, const std::string& name);
+// For reading. Never waits for the writer of a FIFO.
+Handle open_file_in(const Handle& directory, const std::string& name);
+// On Windows it tells only the kind, and every reparse point is a link.
+std::optional<Stamp> entry_in(const Handle& directory, const std::string& name);
+// Nothing on Windows, where a target would mean nothing to another machine.
+std::optional<std::string> link_target_in(const Handle& directory, const std::string& name);
 // Sorted. Stops once there are more than `max_count`.
 Strings names_in(const Handle& directory, size_t max_count);
 

@@ -4,6 +4,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
 #include <memory>
 
 #include "daemon/worker/limits.h"
@@ -55,6 +57,21 @@ bool empty_out(const Handle& directory, const Handle& top, size_t depth) {
 
 Handle open_subdirectory(const Handle& parent, const std::string& name) {
   return Handle(openat(parent.get(), name.c_str(), kDirectoryFlags));
+}
+
+Handle open_file_in(const Handle& directory, const std::string& name) {
+  return Handle(openat(directory.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+}
+
+std::optional<Stamp> entry_in(const Handle& directory, const std::string& name) {
+  return own_stamp_in(directory, name.c_str());
+}
+
+std::optional<std::string> link_target_in(const Handle& directory, const std::string& name) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t length = readlinkat(directory.get(), name.c_str(), target.data(), target.size());
+  if (length < 0) return std::nullopt;
+  return std::string(target.data(), length);
 }
 
 Strings names_in(const Handle& directory, size_t max_count) {

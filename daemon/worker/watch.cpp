@@ -6,7 +6,6 @@
 
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
-#include "daemon/worker/process_census.h"
 #include "daemon/worker/tree_walk.h"
 
 namespace kiln {
@@ -29,8 +28,7 @@ void check_disk(const std::string& directory, const ActionRoot& root, int64_t li
 }
 
 uint64_t checked_memory(const Sandbox& sandbox, uint64_t limit) {
-  if (sandbox.first_process() == 0) return 0;
-  const ProcessCensus census = census_of(sandbox.first_process(), kMaxProcesses);
+  const ProcessCensus census = sandbox.census();
   if (census.processes > kMaxProcesses)
     refuse_as_too_much(fmt::format("the action has more than {} processes", kMaxProcesses));
   return std::min(census.memory, limit + 1);
@@ -42,7 +40,6 @@ std::optional<int> watch_action(const Workspaces::Workspace& workspace, const Ac
                                 const ActionLimits& limits, Slots::Claim& claim,
                                 const std::stop_token& cancellation) {
   Sandbox& sandbox = *workspace.sandbox;
-  const uint64_t earlier_kills = kills_for_memory();
   const Clock::time_point start = Clock::now();
   Clock::time_point memory_checked = start;
   Clock::time_point disk_checked = start;
@@ -69,7 +66,7 @@ std::optional<int> watch_action(const Workspaces::Workspace& workspace, const Ac
   const int exit_code = sandbox.exit_code();
   if (exit_code == 0) return 0;
   // A client would take these failures for the command's own.
-  if (kills_for_memory() != earlier_kills) refuse_as_too_much("the worker's machine ran out of memory");
+  sandbox.require_no_shortage();
   check_disk(workspace.directory, root, limits.written_bytes);
   if (is_disk_nearly_full(workspace.directory))
     throw std::system_error(ENOSPC, std::generic_category(), "the action failed on a full disk");

@@ -6,12 +6,6 @@
 
 namespace kiln {
 
-struct ActionLimits {
-  std::chrono::milliseconds time{};
-  uint64_t memory = 0;
-  int64_t written_bytes = 0;
-};
-
 // Waits for the workspace's sandbox, and returns the exit code, or nothing if the claim has to give way.
 // Throws when it is cancelled or passes a limit, and if the worker's shortage may be why it failed.
 std::optional<int> watch_action(const Workspaces::Workspace& workspace, const ActionRoot& root,

@@ -1,6 +1,6 @@
 target_sources(kiln_worker PRIVATE
   health.cpp
-  identity_linux.cpp
+  identity.cpp
   join.cpp
   leases.cpp
   link.cpp

@@ -1,15 +1,12 @@
-#include <fcntl.h>
+#include "daemon/worker/outputs.h"
+
 #include <fmt/core.h>
 #include <google/protobuf/stubs/common.h>
-#include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <unordered_set>
 
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
-#include "daemon/worker/outputs.h"
 #include "daemon/worker/tree_walk.h"
 
 namespace kiln {
@@ -28,10 +25,9 @@ const std::string& as_utf8(const std::string& text) {
 }
 
 std::string target_of(const Handle& directory, const std::string& name) {
-  std::array<char, PATH_MAX> target;
-  const ssize_t length = readlinkat(directory.get(), name.c_str(), target.data(), target.size());
-  if (length < 0) refuse_output(name, "cannot be read");
-  return as_utf8(std::string(target.data(), length));
+  const std::optional<std::string> target = link_target_in(directory, name);
+  if (!target) refuse_output(name, kIsWindows ? "is a reparse point" : "cannot be read");
+  return as_utf8(*target);
 }
 
 class Collector {
@@ -44,7 +40,7 @@ class Collector {
     for (const std::string_view name : split(parent_of(output.path), '/'))
       parent = open_subdirectory(parent, std::string(name));
     const std::string name(output.path.empty() ? "." : base_name(output.path));
-    const std::optional<Stamp> stamp = own_stamp_in(parent, name.c_str());
+    const std::optional<Stamp> stamp = entry_in(parent, name);
     if (!stamp) return;
     if (stamp->is_link()) {
       re::OutputSymlink& link = output.kind == Kind::Any    ? *result.add_output_symlinks()
@@ -79,7 +75,7 @@ class Collector {
   }
 
   re::Digest store_file(const Handle& directory, const std::string& name) {
-    Handle file(openat(directory.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    Handle file = open_file_in(directory, name);
     if (!file || !stamp_of(file).is_regular()) refuse_output(name, "is no readable file");
     // The action may have renamed a directory that holds a mounted input.
     const auto mounted = root_.mounted_sources.find(stamp_of(file).inode);
@@ -106,7 +102,7 @@ class Collector {
     for (const std::string& name : names_in(directory, kMaxTreeEntries)) {
       if (++entries_ > kMaxTreeEntries)
         refuse_as_too_much(fmt::format("there are more than {} outputs", kMaxTreeEntries));
-      const Stamp stamp = own_stamp_in(directory, name.c_str()).value_or(Stamp());
+      const Stamp stamp = entry_in(directory, name).value_or(Stamp());
       if (stamp.is_link()) {
         re::SymlinkNode& link = *listing.add_symlinks();
         link.set_name(as_utf8(name));

@@ -1,20 +1,19 @@
-#include <fmt/core.h>
+#include "daemon/worker/bot/identity.h"
 
-#include <fstream>
+#include <fmt/core.h>
 
 #include "common/files.h"
 #include "common/process.h"
 #include "daemon/reapi/toolchain.h"
-#include "daemon/worker/bot/identity.h"
+#include "daemon/worker/host.h"
 
 namespace kiln {
 
 std::string bot_id(const WorkerOptions& options) {
-  std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
   // Containers share the kernel and often the path, but no two running workers share a directory.
   const Stamp directory = stamp_of(options.dir).value_or(Stamp());
-  const re::Digest place = sha256_of(fmt::format("{} {} {}", boot, directory.device, directory.inode));
+  const re::Digest place =
+      sha256_of(fmt::format("{} {} {}", machine_id(), directory.device, directory.inode));
   return options.name + '-' + place.hash().substr(0, 12);
 }
 
