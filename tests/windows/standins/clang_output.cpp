@@ -83,9 +83,9 @@ std::optional<PathLine> parse_line_marker(const std::string& line) {
       marker.after = line.substr(i + 1);
       return marker;
     }
-    if (line[i] != '\\') {
-      marker.path += line[i];
-    } else if (line[++i] >= '0' && line[i] <= '3') {
+    const bool is_escape = line[i] == '\\';
+    if (is_escape) ++i;
+    if (is_escape && line[i] >= '0' && line[i] <= '3') {
       marker.path += static_cast<char>(std::stoi(line.substr(i, 3), nullptr, 8));
       i += 2;
     } else {
