@@ -8,7 +8,10 @@
 #include "daemon/worker/tree_walk.h"
 
 // Documented, and in ntdll.lib, but in no header of the SDK.
-extern "C" NTSTATUS NTAPI NtQueryAttributesFile(OBJECT_ATTRIBUTES* place, FILE_BASIC_INFO* facts);
+extern "C" NTSTATUS NTAPI NtQueryDirectoryFile(HANDLE directory, HANDLE event, PIO_APC_ROUTINE routine,
+                                               void* context, IO_STATUS_BLOCK* status, void* entries,
+                                               ULONG size, FILE_INFORMATION_CLASS kind, BOOLEAN only_one,
+                                               UNICODE_STRING* name, BOOLEAN restarts);
 
 // Names are looked up from an open directory, so their length does not matter and none means a device.
 namespace kiln {
@@ -16,46 +19,28 @@ namespace {
 
 using win32::raw;
 
-class Place {
- public:
-  Place(const Handle& directory, std::wstring name) : name_(name == L"." ? L"" : std::move(name)) {
-    RtlInitUnicodeString(&counted_, name_.c_str());
-    InitializeObjectAttributes(&place_, &counted_, OBJ_CASE_INSENSITIVE, raw(directory), nullptr);
-  }
-  Place(const Place&) = delete;
-  Place& operator=(const Place&) = delete;
+// Of a reparse point, opens the point itself. An empty name opens the directory anew.
+Handle open_in(const Handle& directory, const std::wstring& name, ACCESS_MASK access, ULONG options = 0) {
+  if (!directory) return {};
+  UNICODE_STRING counted{};
+  RtlInitUnicodeString(&counted, name.c_str());
+  OBJECT_ATTRIBUTES place{};
+  InitializeObjectAttributes(&place, &counted, OBJ_CASE_INSENSITIVE, raw(directory), nullptr);
+  IO_STATUS_BLOCK status{};
+  HANDLE file = nullptr;
+  const NTSTATUS outcome = NtOpenFile(&file, access | SYNCHRONIZE, &place, &status,
+                                      FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                                      options | FILE_OPEN_REPARSE_POINT | FILE_SYNCHRONOUS_IO_NONALERT);
+  return outcome < 0 ? Handle() : win32::own(file);
+}
 
-  // Of a reparse point, opens the point itself.
-  Handle open(ACCESS_MASK access, ULONG options) {
-    IO_STATUS_BLOCK status{};
-    HANDLE file = nullptr;
-    const NTSTATUS outcome = NtOpenFile(&file, access | SYNCHRONIZE, &place_, &status,
-                                        FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
-                                        options | FILE_OPEN_REPARSE_POINT | FILE_SYNCHRONOUS_IO_NONALERT);
-    return outcome < 0 ? Handle() : win32::own(file);
-  }
-
-  std::optional<DWORD> attributes() {
-    FILE_BASIC_INFO facts{};
-    if (NtQueryAttributesFile(&place_, &facts) < 0) return std::nullopt;
-    return facts.FileAttributes;
-  }
-
- private:
-  std::wstring name_;
-  UNICODE_STRING counted_{};
-  OBJECT_ATTRIBUTES place_{};
-};
+Handle open_child(const Handle& parent, const std::wstring& name) {
+  return open_in(parent, name, FILE_LIST_DIRECTORY | FILE_TRAVERSE, FILE_DIRECTORY_FILE);
+}
 
 uint64_t kind_of(DWORD attributes) {
   if ((attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0) return Stamp::kLink;
   return (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0 ? Stamp::kDirectory : Stamp::kRegular;
-}
-
-Handle open_child(const Handle& parent, const std::wstring& name) {
-  Place place(parent, name);
-  if (name != L"." && kind_of(place.attributes().value_or(0)) != Stamp::kDirectory) return {};
-  return place.open(FILE_LIST_DIRECTORY | FILE_TRAVERSE, FILE_DIRECTORY_FILE);
 }
 
 struct Entry {
@@ -63,15 +48,21 @@ struct Entry {
   DWORD attributes = 0;
 };
 
-std::vector<Entry> entries_in(const Handle& directory, size_t max_count) {
-  const Handle own = open_child(directory, L".");
+// All of them, unless `only` names one.
+std::vector<Entry> entries_in(const Handle& directory, size_t max_count, const std::wstring& only = L"*") {
+  constexpr auto kFullEntries = static_cast<FILE_INFORMATION_CLASS>(2);  // The SDK names few of these.
+  const Handle own = open_child(directory, L"");
+  UNICODE_STRING pattern{};
+  RtlInitUnicodeString(&pattern, only.c_str());
+  IO_STATUS_BLOCK status{};
   std::vector<Entry> entries;
   std::vector<uint64_t> buffer(8192);
+  const auto size = static_cast<ULONG>(buffer.size() * sizeof buffer[0]);
   while (own && entries.size() <= max_count &&
-         GetFileInformationByHandleEx(raw(own), FileIdBothDirectoryInfo, buffer.data(),
-                                      static_cast<DWORD>(buffer.size() * sizeof buffer[0])) != 0) {
+         NtQueryDirectoryFile(raw(own), nullptr, nullptr, nullptr, &status, buffer.data(), size, kFullEntries,
+                              FALSE, &pattern, FALSE) == 0) {
     for (const char* next = reinterpret_cast<const char*>(buffer.data()); next != nullptr;) {
-      const auto& found = *reinterpret_cast<const FILE_ID_BOTH_DIR_INFO*>(next);
+      const auto& found = *reinterpret_cast<const FILE_FULL_DIR_INFO*>(next);
       const std::wstring_view name(found.FileName, found.FileNameLength / sizeof(wchar_t));
       if (name != L"." && name != L"..") entries.push_back({std::wstring(name), found.FileAttributes});
       next = found.NextEntryOffset == 0 ? nullptr : next + found.NextEntryOffset;
@@ -83,8 +74,7 @@ std::vector<Entry> entries_in(const Handle& directory, size_t max_count) {
 // A listing has the size that a file had when it was last closed.
 int64_t size_of(const Handle& directory, const std::wstring& name) {
   LARGE_INTEGER size{};
-  if (const Handle file = Place(directory, name).open(FILE_READ_ATTRIBUTES, 0))
-    GetFileSizeEx(raw(file), &size);
+  if (const Handle file = open_in(directory, name, FILE_READ_ATTRIBUTES)) GetFileSizeEx(raw(file), &size);
   return size.QuadPart;
 }
 
@@ -102,14 +92,14 @@ bool use_up(const Handle& directory, size_t depth, TreeLimits& left) {
 }
 
 void remove_entry(const Handle& directory, const Entry& entry) {
-  Place place(directory, entry.name);
   if ((entry.attributes & FILE_ATTRIBUTE_READONLY) != 0) {
     FILE_BASIC_INFO writable{.FileAttributes = FILE_ATTRIBUTE_NORMAL};
-    SetFileInformationByHandle(raw(place.open(FILE_WRITE_ATTRIBUTES, 0)), FileBasicInfo, &writable,
-                               sizeof writable);
+    SetFileInformationByHandle(raw(open_in(directory, entry.name, FILE_WRITE_ATTRIBUTES)), FileBasicInfo,
+                               &writable, sizeof writable);
   }
   FILE_DISPOSITION_INFO deleted{TRUE};
-  SetFileInformationByHandle(raw(place.open(DELETE, 0)), FileDispositionInfo, &deleted, sizeof deleted);
+  SetFileInformationByHandle(raw(open_in(directory, entry.name, DELETE)), FileDispositionInfo, &deleted,
+                             sizeof deleted);
 }
 
 // Without recursion, since a tree can be deeper than the stack.
@@ -139,19 +129,20 @@ void empty_out(Handle top) {
 }  // namespace
 
 Handle open_subdirectory(const Handle& parent, const std::string& name) {
-  return parent ? open_child(parent, win32::wide(name)) : Handle();
+  if (!entry_in(parent, name).value_or(Stamp()).is_directory()) return {};
+  return open_child(parent, name == "." ? L"" : win32::wide(name));
 }
 
 Handle open_file_in(const Handle& directory, const std::string& name) {
-  return Place(directory, win32::wide(name)).open(FILE_GENERIC_READ, FILE_NON_DIRECTORY_FILE);
+  return open_in(directory, win32::wide(name), FILE_GENERIC_READ, FILE_NON_DIRECTORY_FILE);
 }
 
 std::optional<Stamp> entry_in(const Handle& directory, const std::string& name) {
   if (!directory) return std::nullopt;
   if (name == ".") return Stamp{.mode = Stamp::kDirectory};
-  const std::optional<DWORD> attributes = Place(directory, win32::wide(name)).attributes();
-  if (!attributes) return std::nullopt;
-  return Stamp{.mode = kind_of(*attributes)};
+  const std::vector<Entry> found = entries_in(directory, 0, win32::wide(name));
+  if (found.empty()) return std::nullopt;
+  return Stamp{.mode = kind_of(found[0].attributes)};
 }
 
 std::optional<std::string> link_target_in(const Handle& /*directory*/, const std::string& /*name*/) {

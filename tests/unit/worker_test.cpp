@@ -3,6 +3,7 @@
 #include "daemon/worker/blob_fetcher.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/slots.h"
+#include "daemon/worker/windows_names.h"
 #include "tests/unit/scratch.h"
 
 namespace kiln {
@@ -81,6 +82,14 @@ TEST(WorkerSlotsTest, ACancelledClaimLeavesTheQueue) {
   cancelled.reset();
   running.reset();
   EXPECT_TRUE(last.wait({}));
+}
+
+TEST(WindowsNamesTest, OnlyWhatNamesItselfIsPlain) {
+  for (const char* name : {"a.obj", ".hidden", " a b", "console.h", "com", "com10", "a.nul", "cudafe++.exe"})
+    EXPECT_TRUE(is_plain_windows_name(name)) << name;
+  for (const char* name : {"", ".", "..", "a.", "a ", "a\\b", "a/b", "C:", "a:stream", "a?", "a\n", "NUL",
+                           "aux.h", "Con .tar.gz", "LPT1", "COM\xC2\xB9", "conout$"})
+    EXPECT_FALSE(is_plain_windows_name(name)) << name;
 }
 
 }  // namespace
