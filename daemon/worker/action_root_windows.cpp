@@ -10,8 +10,7 @@ constexpr int64_t kBlockBytes = 4096;
 // Its path from the input root, folded. Anything else would be a program that no digest names.
 std::string program_of(const CheckedCommand& command, const ActionInputs& tree) {
   const std::string& spelled = command.arguments[0];
-  const std::string path =
-      folded_path(path_in_root(command.working_directory, replace_all(spelled, "\\", "/")));
+  std::string path = folded_path(path_in_root(command.working_directory, replace_all(spelled, "\\", "/")));
   const auto find = [](const auto& nodes, std::string_view name) {
     return std::ranges::find_if(nodes, [&](const auto& node) { return folded_path(node.name()) == name; });
   };
