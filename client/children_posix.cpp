@@ -1,11 +1,15 @@
+#include "client/children_posix.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <mutex>
 #include <optional>
+#include <system_error>
 #include <thread>
 #include <vector>
 
-#include "client/children.h"
 #include "client/process_tree.h"
 
 namespace kiln::children {
@@ -43,8 +47,8 @@ void halt_if_stopping(std::unique_lock<std::mutex>& lock) {
 
 }  // namespace
 
-const sigset_t& watch_signals() {
-  if (state.original_mask) return *state.original_mask;
+void watch_signals() {
+  if (state.original_mask) return;
   // With SIGCHLD ignored, the kernel would discard the compiler's status.
   std::signal(SIGCHLD, SIG_DFL);
   sigset_t signals;
@@ -56,6 +60,10 @@ const sigset_t& watch_signals() {
   }
   pthread_sigmask(SIG_BLOCK, &signals, &state.original_mask.emplace());
   std::thread(forward_signals, signals).detach();
+}
+
+const sigset_t& original_signal_mask() {
+  watch_signals();
   return *state.original_mask;
 }
 
@@ -74,6 +82,24 @@ void finish() {
   std::unique_lock lock(state.mutex);
   --state.running;
   halt_if_stopping(lock);
+}
+
+int run(const CommandLine& command) {
+  posix_spawnattr_t attributes{};
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &original_signal_mask());
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  pid_t id = 0;
+  int error = 0;
+  int status = 0;
+  start([&] {
+    error = posix_spawn(&id, command.program.c_str(), nullptr, &attributes, command.argv().data(), environ);
+  });
+  posix_spawnattr_destroy(&attributes);
+  if (error == 0) TEMP_FAILURE_RETRY(waitpid(id, &status, 0));
+  finish();
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + command.program);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 OnStop::OnStop(std::function<void()> action) : action_(std::move(action)) {

@@ -3,7 +3,7 @@
 #include <array>
 #include <filesystem>
 
-#include "common/files.h"
+#include "common/program_search.h"
 
 namespace kiln {
 namespace {
@@ -20,7 +20,7 @@ Candidate classify(const std::string& path) {
   if (!is_link) return Candidate::Compiler;
   // Another cache's link would look the name up again, and could find ours.
   std::error_code ignored;
-  const std::string target = std::filesystem::canonical(path, ignored).filename();
+  const std::string target = std::filesystem::canonical(path, ignored).filename().string();
   const bool masquerades =
       target != base_name(path) && contains(std::array{"kiln", "ccache", "sccache"}, target);
   return masquerades ? Candidate::OtherLauncher : Candidate::Compiler;
@@ -30,18 +30,26 @@ Candidate classify(const std::string& path) {
 
 std::optional<CommandLine> find_compiler(Strings arguments, const Environment& environment,
                                          const std::string& directory) {
-  const std::string name(base_name(arguments[0]));
-  bool passed_launcher = name != arguments[0];
+  const std::string name = as_program_file(base_name(arguments[0]));
+  bool passed_launcher = base_name(arguments[0]) != arguments[0];
   if (passed_launcher) {
-    const Candidate given = classify(arguments[0]);
-    if (given == Candidate::Unusable || given == Candidate::Compiler) {
-      return CommandLine{join_path(directory, arguments[0]), std::move(arguments)};
-    }
+    std::string path =
+        kIsWindows ? absolute_path(directory, arguments[0]) : join_path(directory, arguments[0]);
+    if (kIsWindows && !stamp_of(path)) path = as_program_file(path);
+    const Candidate given = classify(path);
+    if (given == Candidate::Unusable || given == Candidate::Compiler)
+      return CommandLine{path, std::move(arguments)};
+  }
+  // A Visual Studio project names its toolkit, which need not be the one on PATH.
+  if (const std::string_view nvcc = environment.value_or("KILN_NVCC_PATH", "");
+      !nvcc.empty() && program_name(own_executable()) == "nvcc") {
+    arguments[0] = absolute_path(directory, nvcc);
+    if (classify(arguments[0]) != Candidate::Ourselves) return CommandLine{arguments[0], arguments};
   }
   // A copy of kiln looks like a compiler to another copy. Each searches only past its own place on
   // PATH, so a chain of them ends.
   Strings directories = environment.search_path(directory);
-  if (base_name(own_executable()) == name) {
+  if (is_same_path(base_name(own_executable()), name)) {
     const auto own = std::find_if(directories.rbegin(), directories.rend(), [&](const std::string& entry) {
       return classify(join_path(entry, name)) == Candidate::Ourselves;
     });

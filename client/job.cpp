@@ -1,5 +1,6 @@
 #include "client/job.h"
 
+#include "client/steps/scratch.h"
 #include "common/program_search.h"
 
 namespace kiln {
@@ -12,7 +13,7 @@ LocalRunner::LocalRunner(const pb::Command& command, Session& session)
       tokens_(environment_) {}
 
 std::string LocalRunner::find_program(const std::string& name) const {
-  if (has_text(name, "/")) return join_path(directory_, name);
+  if (base_name(name) != name) return as_program_file(join_path(directory_, name));
   if (std::optional<std::string> path = find_program_in(environment_.search_path(directory_), name))
     return *path;
   throw std::runtime_error(name + " is not on PATH");
@@ -32,9 +33,19 @@ std::optional<LocalRunner::Turn> LocalRunner::wait_for_turn(const pb::Demand& de
 
 TracedRun LocalRunner::run_now(const Job& job, AccessLog& log, const std::atomic<bool>& cancelled) const {
   const std::string& directory = job.command.directory();
-  std::optional<TracedRun> run =
-      run_traced(job.line, {directory, assignments_, directory != directory_, &cancelled}, log);
+  const std::string& scratch = job.command.scratch();
+  CommandLine line = job.line;
+  for (std::string& argument : line.arguments) argument = as_seen_by_steps(argument, scratch);
+  std::optional<TracedRun> run = run_traced(line,
+                                            {directory, assignments_, directory != directory_, &cancelled,
+                                             &job.listing, as_seen_by_steps(job.output_file, scratch)},
+                                            log);
   if (!run) throw TracingUnavailable();
+  if (kIsWindows && !scratch.empty()) {
+    for (pb::Text& text : run->text)
+      text.set_bytes(
+          replace_all(replace_all(text.bytes(), scratch, kScratch), with_native_slashes(scratch), kScratch));
+  }
   return std::move(*run);
 }
 

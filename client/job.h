@@ -13,6 +13,8 @@ struct Job {
   pb::Offer offer;
   Strings scratch_outputs;
   const AccessLog* sources = nullptr;  // What a compiler may quote in its diagnostics.
+  pb::Listing listing;
+  std::string output_file;  // Takes its standard output.
 };
 
 struct JobOutcome {

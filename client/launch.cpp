@@ -5,7 +5,10 @@
 
 #include "client/children.h"
 #include "client/farm/placement.h"
+#include "client/normalise.h"
+#include "client/split.h"
 #include "client/steps/graph_run.h"
+#include "client/tlog.h"
 #include "common/roots.h"
 
 namespace kiln {
@@ -16,19 +19,35 @@ const std::atomic<bool> kNeverCancelled = false;
 // Without links, as the working directory is. None, if that is not under any.
 Strings roots_for(const std::string& directory, const Settings& settings) {
   Strings roots;
+  if (kIsWindows) return roots;  // No documented option keeps cl from writing a checkout's paths.
   for (const std::string& spelled : settings.base_dir) {
     std::error_code missing;
-    const std::string real = std::filesystem::canonical(spelled, missing);
+    const std::string real = std::filesystem::canonical(spelled, missing).string();
     roots.push_back(missing ? spelled : real);
   }
   return Roots(roots).index_of(directory) ? roots : Strings();
 }
 
+void announce_fallback(const std::exception& error) {
+  Outage(Environment::of_this_process(), error.what())
+      .announce(std::string("compiling without the cache: ") + error.what());
+}
+
+std::optional<Settings> settings_or_notice(const std::string& directory) {
+  try {
+    return load_settings(Environment::of_this_process(), directory);
+  } catch (const std::exception& error) {
+    announce_fallback(error);
+    return std::nullopt;
+  }
+}
+
 class Launch {
  public:
   Launch(const CommandLine& compiler, const Environment& environment, const std::string& directory,
-         const Settings& settings)
-      : compiler_(compiler), session_(settings, environment, compiler) {
+         const Settings& settings, const Tlogs& tlogs)
+      : compiler_(compiler), tlogs_(tlogs), session_(settings, environment, compiler) {
+    if (tlogs.are_wanted()) session_.ask_for_inputs();
     command_.set_compiler(compiler.program);
     command_.mutable_arguments()->Add(compiler.arguments.begin() + 1, compiler.arguments.end());
     command_.set_directory(directory);
@@ -48,9 +67,11 @@ class Launch {
     }
     if (!found) return;
     const pb::Reply& reply = found->reply;
+    if (reply.has_split()) children::exit_like(compile_parts(compiler_, reply.split()), 0);
     if (!reply.has_miss()) {
       session_.log(reply.note());
       if (!reply.has_hit()) return;
+      tlogs_.write(reply.dependencies());
       print(reply.hit().outputs().text());
       std::_Exit(0);
     }
@@ -64,7 +85,7 @@ class Launch {
  private:
   template <typename Range>
   CommandLine with_arguments(const Range& arguments) const {
-    CommandLine line{compiler_.program, {compiler_.arguments[0]}};
+    CommandLine line{compiler_.program, {compiler_.arguments[0]}, compiler_.first_for_response_file};
     line.arguments.insert(line.arguments.end(), arguments.begin(), arguments.end());
     return line;
   }
@@ -96,11 +117,16 @@ class Launch {
   std::optional<pb::Plan> make_plan(AccessLog& log) {
     const auto dry_run =
         run_traced(with_arguments(miss_.dry_run().arguments()), {command_.directory(), environment_}, log);
-    if (!dry_run || dry_run->failed() || dry_run->text.size() != 1 || !dry_run->text[0].is_stderr())
-      return std::nullopt;
+    if (!dry_run || dry_run->failed() || dry_run->text_overflowed) return std::nullopt;
+    // The plan is on standard error, but on Windows on standard output.
+    std::string text;
+    for (const pb::Text& piece : dry_run->text) {
+      if (!kIsWindows && !piece.is_stderr()) return std::nullopt;
+      text.insert(piece.is_stderr() && kIsWindows ? 0 : text.size(), piece.bytes());
+    }
     pb::Request request;
     *request.mutable_plan()->mutable_command() = command_;
-    request.mutable_plan()->set_dry_run(dry_run->text[0].bytes());
+    request.mutable_plan()->set_dry_run(text);
     request.mutable_plan()->set_early_cutoff(session_.settings().early_cutoff);
     const std::optional<pb::Reply> reply = session_.ask(request);
     if (reply && reply->has_plan()) return reply->plan();
@@ -114,7 +140,9 @@ class Launch {
     JobOutcome outcome;
     try {
       LocalRunner local(command_, session_);
-      outcome = run_anywhere({command_, line, miss_.demand(), miss_.offer()}, local, kNeverCancelled);
+      Job job{command_, line, miss_.demand(), miss_.offer()};
+      job.listing = miss_.listing();
+      outcome = run_anywhere(job, local, kNeverCancelled);
     } catch (const TracingUnavailable& reason) {
       session_.announce_once("tracing", std::string("storing nothing: ") + reason.what());
       outcome.trace.set_gap(pb::Trace::UNAVAILABLE);
@@ -132,8 +160,9 @@ class Launch {
   }
 
   void send(pb::Report report) {
-    if (const std::optional<pb::Reply> reply = session_.report(std::move(report)))
-      session_.log(note_ + "; " + reply->note());
+    const std::optional<pb::Reply> reply = session_.report(std::move(report));
+    if (reply) session_.log(note_ + "; " + reply->note());
+    tlogs_.write(reply.value_or(pb::Reply()).dependencies());
   }
 
   struct FailedStep {
@@ -142,6 +171,7 @@ class Launch {
   };
 
   const CommandLine& compiler_;
+  const Tlogs& tlogs_;
   Session session_;
   pb::Command command_;
   Strings environment_;
@@ -152,15 +182,24 @@ class Launch {
 
 }  // namespace
 
-void launch(const CommandLine& compiler, const Environment& environment, const std::string& directory) {
+void launch(CommandLine compiler, const std::string& directory) {
+  if (cl_dialect_of(compiler.program)) compiler.first_for_response_file = 1;
+  // The launcher around this one has chosen the format, and would take the settings for inputs.
+  if (is_being_traced()) replace_process(compiler);
+  const std::optional<Settings> settings = settings_or_notice(directory);
+  if (!settings || !settings->disable)
+    normalise(compiler, directory,
+              settings && settings->keeps_pdb ? DebugFormat::OwnPdb : DebugFormat::InObject);
+  const Environment environment = Environment::of_this_process();
+  const Tlogs tlogs(compiler, environment, directory);
   try {
-    const Settings settings = load_settings(environment, directory);
-    if (!settings.disable) Launch(compiler, environment, directory, settings).serve();
+    if (settings && !settings->disable) Launch(compiler, environment, directory, *settings, tlogs).serve();
   } catch (const CannotStart&) {
     // Said below, unless it is a script without #!, which runs there.
   } catch (const std::exception& error) {
-    Outage(environment, error.what()).announce(std::string("compiling without the cache: ") + error.what());
+    announce_fallback(error);
   }
+  tlogs.write_as_unknown();
   children::unwatch_signals();
   replace_process(compiler);
 }

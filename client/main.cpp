@@ -1,10 +1,8 @@
 #include <array>
-#include <filesystem>
 
 #include "client/farm/work.h"
 #include "client/find_compiler.h"
 #include "client/launch.h"
-#include "client/trace/observer.h"
 #include "common/release.h"
 #include "common/work_layout.h"
 
@@ -17,29 +15,32 @@ bool is_for_daemon(const Strings& arguments) {
 }
 
 int run(Strings arguments) {
-  if (arguments[0].ends_with(work::kLauncher)) return work_on_order({arguments.begin() + 1, arguments.end()});
-  if (base_name(arguments[0]).starts_with("kiln")) {
+  if constexpr (kIsWindows) {
+    // It would have cl write to a pipe of MSBuild's, which no child of ours inherits.
+    set_own_variable("VS_UNICODE_OUTPUT", std::nullopt);
+  } else if (arguments[0].ends_with(work::kLauncher)) {
+    return work_on_order({arguments.begin() + 1, arguments.end()});
+  }
+  if (program_name(arguments[0]).starts_with("kiln")) {
     arguments.erase(arguments.begin());
     // A launcher that is set twice, as in CC="kiln gcc" with CMAKE_C_COMPILER_LAUNCHER.
-    if (!arguments.empty() && base_name(arguments[0]) == "kiln") return run(std::move(arguments));
+    if (!arguments.empty() && program_name(arguments[0]) == "kiln") return run(std::move(arguments));
     if (is_for_daemon(arguments)) {
       arguments.insert(arguments.begin(), "kiln");
       replace_process({daemon_executable(), arguments});
     }
   }
-  const Environment environment = Environment::of_this_process();
-  std::error_code no_directory;
-  const std::string directory = std::filesystem::current_path(no_directory);
-  const std::optional<CommandLine> compiler = find_compiler(arguments, environment, directory);
+  const std::string directory = own_directory();
+  std::optional<CommandLine> compiler = find_compiler(arguments, Environment::of_this_process(), directory);
   if (!compiler) {
     say("'" + arguments[0] + "' is neither a compiler on PATH nor a command of kiln (see kiln --help)");
     return 127;
   }
-  if (no_directory || is_being_traced()) replace_process(*compiler);
-  launch(*compiler, environment, directory);
+  if (directory.empty()) replace_process(*compiler);
+  launch(std::move(*compiler), directory);
 }
 
 }  // namespace
 }  // namespace kiln
 
-int main(int argc, char** argv) { return kiln::run({argv, argv + argc}); }
+int main(int argc, char** argv) { return kiln::run(kiln::own_arguments(argc, argv)); }

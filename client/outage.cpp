@@ -1,6 +1,5 @@
 #include "client/outage.h"
 
-#include <cstdio>
 #include <cstdlib>
 
 #include "common/digest.h"
@@ -10,8 +9,8 @@
 namespace kiln {
 
 Outage::Outage(const Environment& environment, std::string_view subject)
-    : marker_(std::string(environment.value_or("TMPDIR", "/tmp")) + "/kiln-" + std::to_string(own_user_id()) +
-              '-' + digest_of(subject).hex().substr(0, 16) + ".outage") {
+    : marker_(environment.temporary_directory() + "/kiln-" + own_user() + '-' +
+              digest_of(subject).hex().substr(0, 16) + ".outage") {
   constexpr int64_t kSilenceNs = 600 * kSecondNs;
   const std::optional<Stamp> stamp = own_stamp_of(marker_);
   known_ = stamp.has_value();
@@ -24,7 +23,7 @@ void Outage::announce(std::string_view message) {
 }
 
 void Outage::end() {
-  if (known_) std::remove(marker_.c_str());
+  if (known_) remove_file(marker_);
   known_ = false;
 }
 

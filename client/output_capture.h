@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "common/files.h"
 #include "proto/records.pb.h"
 
 namespace kiln {
@@ -11,23 +10,13 @@ using Texts = google::protobuf::RepeatedPtrField<pb::Text>;
 
 void print(const Texts& texts);
 
-// What a compiler can learn about its standard streams that changes its colours or line widths.
+// What a compiler can learn about its standard streams that changes its colours, line widths or encoding.
 std::string describe_terminal();
-
-// Stands in for one of our output streams: a terminal of the same size for a terminal, else a pipe.
-struct Channel {
-  explicit Channel(bool for_stderr);
-
-  bool is_stderr;
-  Handle reader;
-  Handle writer;
-};
 
 // Keeps a compiler's text, in order. Past 16 MiB it prints the text and keeps none.
 class OutputCapture {
  public:
-  // Takes what is waiting, and closes the reader at the end of the stream. False if nothing was.
-  bool read_from(Channel& channel);
+  void add(bool is_stderr, std::string_view bytes);
 
   bool overflowed() const { return overflowed_; }
   Texts take() { return std::move(texts_); }

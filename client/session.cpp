@@ -21,6 +21,8 @@ int64_t storing_time_ns(const pb::Trace& trace) {
     if (access.written()) bytes += stamp_of(access.path()).value_or(Stamp{}).size;
     if (access.read()) bytes += access.stamp().size() / 10;
   }
+  // Without accesses, the daemon has yet to find the inputs, a compiler's large files among them.
+  if (!trace.started_programs().empty()) return 60 * kSecondNs;
   return static_cast<int64_t>(bytes) / kSlowestStoreBytesPerSecond * kSecondNs;
 }
 
@@ -119,6 +121,7 @@ std::optional<Session::Found> Session::find(const pb::Command& command, const st
   *lookup.mutable_command() = command;
   lookup.set_recache(settings_.recache);
   lookup.set_ignore_source_times(settings_.ignore_source_times);
+  lookup.set_wants_inputs(wants_inputs_);
   std::optional<pb::Reply> reply = look_up(request, cancelled);
   Handle held;
   if (reply && reply->has_miss()) {
@@ -192,6 +195,7 @@ Handle Session::lease(const pb::Lease& lease, const std::atomic<bool>& cancelled
 
 std::optional<pb::Reply> Session::report(pb::Report report) {
   pb::Request request;
+  report.set_wants_inputs(wants_inputs_);
   report.set_max_size(settings_.max_size);
   if (!settings_.remote.empty()) *report.mutable_farm() = farm_settings();
   *request.mutable_report() = std::move(report);
@@ -207,10 +211,11 @@ void Session::announce_once(std::string_view subject, std::string_view message) 
 
 void Session::log(const std::string& outcome) const {
   if (settings_.log.empty()) return;
+  static std::mutex for_gmtime;
+  const std::lock_guard lock(for_gmtime);
   const std::time_t now = std::time(nullptr);
-  std::tm fields{};
   std::array<char, 32> time{};
-  std::strftime(time.data(), time.size(), "%FT%TZ ", gmtime_r(&now, &fields));
+  std::strftime(time.data(), time.size(), "%Y-%m-%dT%H:%M:%SZ ", std::gmtime(&now));
   std::string line = time.data() + outcome + " |";
   for (const std::string& argument : compiler_.arguments) line += ' ' + argument;
   std::ranges::replace(line, '\n', ' ');

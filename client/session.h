@@ -34,6 +34,7 @@ class Session {
         outage_(environment, settings.dir) {}
 
   const Settings& settings() const { return settings_; }
+  void ask_for_inputs() { wants_inputs_ = true; }
   std::optional<pb::Reply> ask(pb::Request& request);
   // Waits for an identical compile in flight, unless the caller would not produce the result anyway.
   std::optional<Found> find(const pb::Command& command, const std::atomic<bool>& cancelled,
@@ -65,6 +66,7 @@ class Session {
   Outage outage_;
   std::optional<pb::Lease::Slot> pool_;
   std::atomic<bool> given_up_ = false;
+  bool wants_inputs_ = false;
 };
 
 }  // namespace kiln

@@ -20,11 +20,12 @@ struct TracedRun {
   uint64_t peak_bytes = 0;
 
   bool failed() const { return exit_status != 0 || signal != 0; }
-  bool printed(std::string_view part) const;
+  bool printed(std::string_view part) const {
+    return std::ranges::any_of(text, [&](const pb::Text& piece) { return has_text(piece.bytes(), part); });
+  }
   // Whether CUDA's front end found errors.
   bool blames_source() const { return printed("detected in the compilation of"); }
-  // A signal can interrupt a call that waits for the tracer, which programs do not expect of stat().
-  // Shells then report a command as missing.
+  // Whether it should run again without being watched.
   bool may_have_failed_by_tracing() const;
 };
 
@@ -37,7 +38,13 @@ struct Surroundings {
   const Strings& environment;
   bool changes_directory = false;
   const std::atomic<bool>* cancelled = nullptr;  // Once it is set, the process is ended.
+  // These two are for Windows.
+  const pb::Listing* listing = nullptr;
+  std::string output_file;  // Takes its standard output.
 };
+
+// True in a kiln that a traced compiler started, as nvcc does when its gcc is a link to kiln.
+bool is_being_traced();
 
 // Runs a program with our umask and limits, and records its file accesses in `log`. Returns nothing,
 // with nothing run, if the system does not allow tracing. Throws CannotStart if the program cannot.

@@ -11,7 +11,8 @@
 #include <system_error>
 #include <thread>
 
-#include "client/children.h"
+#include "client/channel_posix.h"
+#include "client/children_posix.h"
 #include "client/process_tree.h"
 #include "client/trace/observer.h"
 #include "client/traced_run.h"
@@ -34,7 +35,7 @@ class FilteredChild {
     if (surroundings.changes_directory)
       posix_spawn_file_actions_addchdir_np(&actions_, surroundings.directory.c_str());
     posix_spawnattr_init(&attributes_);
-    posix_spawnattr_setsigmask(&attributes_, &children::watch_signals());
+    posix_spawnattr_setsigmask(&attributes_, &children::original_signal_mask());
     posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGMASK);
     thread_ = std::jthread([this] { run(); });
   }
@@ -103,8 +104,8 @@ void serve_until_exit(const FilteredChild& child, Observer& observer, Channels& 
                                       {child.ended(), POLLIN, 0}}};
     poll(waiting.data(), waiting.size(), timeout_ms);
     if ((waiting[0].revents & POLLIN) != 0) observer.answer_one();
-    if (waiting[1].revents != 0) capture.read_from(channels[0]);
-    if (waiting[2].revents != 0) capture.read_from(channels[1]);
+    if (waiting[1].revents != 0) channels[0].read_into(capture);
+    if (waiting[2].revents != 0) channels[1].read_into(capture);
     if (waiting[3].revents != 0) return;
     if (cancelled != nullptr && *cancelled) break;
   }
@@ -114,10 +115,8 @@ void serve_until_exit(const FilteredChild& child, Observer& observer, Channels& 
 
 }  // namespace
 
-bool TracedRun::printed(std::string_view part) const {
-  return std::ranges::any_of(text, [&](const pb::Text& piece) { return has_text(piece.bytes(), part); });
-}
-
+// A signal can interrupt a call that waits for the tracer, which programs do not expect of stat().
+// Shells then report a command as missing.
 bool TracedRun::may_have_failed_by_tracing() const {
   return failed() && !text_overflowed &&
          (exit_status == 126 || exit_status == 127 || printed("Interrupted system call"));
@@ -137,7 +136,7 @@ std::optional<TracedRun> run_traced(const CommandLine& command, const Surroundin
   TracedRun run = child.result();
   for (Channel& channel : channels) {
     channel.writer.close();  // A terminal hands over its last bytes for certain only once it is closed.
-    while (capture.read_from(channel)) {
+    while (channel.read_into(capture)) {
     }
   }
   if (surroundings.cancelled == nullptr || !*surroundings.cancelled) observer.release_stragglers();

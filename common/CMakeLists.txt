@@ -1,16 +1,41 @@
 add_library(kiln_common STATIC
   blob_file.cpp
+  cl/command.cpp
+  cl/debug_options.cpp
+  cl/empty_pdb.cpp
+  cl/nvcc_debug_options.cpp
   daemon_client.cpp
   digest.cpp
+  encoding.cpp
   environment.cpp
-  files_posix.cpp
-  local_socket_posix.cpp
-  machine_limits_linux.cpp
-  process_posix.cpp
+  files.cpp
+  local_socket.cpp
+  paths.cpp
+  process.cpp
   release.cpp
+  response_files.cpp
   roots.cpp
   settings.cpp
-  text.cpp)
+  text.cpp
+  words.cpp)
+if(WIN32)
+  target_sources(kiln_common PRIVATE
+    child_windows.cpp
+    files_windows.cpp
+    local_socket_windows.cpp
+    machine_limits_windows.cpp
+    process_windows.cpp
+    text_windows.cpp
+    users_windows.cpp)
+  target_link_libraries(kiln_common PUBLIC ntdll)
+else()
+  target_sources(kiln_common PRIVATE
+    files_posix.cpp
+    local_socket_posix.cpp
+    machine_limits_linux.cpp
+    process_posix.cpp
+    text_posix.cpp)
+endif()
 target_include_directories(kiln_common SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(kiln_common PUBLIC kiln_proto ${XXHASH_ARCHIVE} ${ZSTD_ARCHIVE} Threads::Threads)
 set_source_files_properties(release.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -12,8 +12,8 @@ namespace {
 constexpr int kAttempts = 3;
 constexpr const char* kKeepsClosing = "the daemon keeps closing the connection";
 
-std::optional<std::string> round_trip(const Handle& socket, std::string_view message) {
-  return send_message(socket, message) ? receive_message(socket) : std::nullopt;
+std::optional<std::string> round_trip(const LocalConnection& connection, std::string_view message) {
+  return connection.send_message(message) ? connection.receive_message() : std::nullopt;
 }
 
 }  // namespace
@@ -40,27 +40,27 @@ Handle DaemonClient::converse(const pb::Request& request, int64_t timeout_ns,
   constexpr int64_t kLookNs = kSecondNs / 20;
   const int64_t looks_per_ping = std::max<int64_t>(1, timeout_ns / kLookNs);
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    Handle connection = connect_or_start(timeout_ns);
-    for (bool is_open = send_message(connection, request.SerializeAsString()); is_open;) {
-      for (int64_t look = 1; !wait_for_message(connection, kLookNs); ++look) {
+    LocalConnection connection = connect_or_start(timeout_ns);
+    for (bool is_open = connection.send_message(request.SerializeAsString()); is_open;) {
+      for (int64_t look = 1; !connection.wait_for_message(kLookNs); ++look) {
         if (is_cancelled()) return {};
         if (look % looks_per_ping != 0) continue;
         pb::Request ping;
         ping.set_control(pb::PING);
         ask(ping, timeout_ns);
       }
-      const std::optional<std::string> answer = receive_message(connection);
+      const std::optional<std::string> answer = connection.receive_message();
       pb::Reply reply;
       is_open = answer && reply.ParseFromString(*answer);
       if (reply.has_error()) throw std::runtime_error(reply.error());
-      if (is_open && take(std::move(reply))) return connection;
+      if (is_open && take(std::move(reply))) return connection.take_handle();
     }
   }
   throw std::runtime_error(kKeepsClosing);
 }
 
 bool DaemonClient::stop(int64_t timeout_ns) const {
-  const Handle connection = endpoint_.connect(timeout_ns);
+  const LocalConnection connection = endpoint_.connect(timeout_ns);
   if (!connection) return false;
   pb::Request request;
   request.set_control(pb::STOP);
@@ -73,18 +73,18 @@ bool DaemonClient::stop(int64_t timeout_ns) const {
   throw std::runtime_error("the daemon did not exit in time");
 }
 
-Handle DaemonClient::connect_or_start(int64_t timeout_ns) const {
-  if (Handle connection = endpoint_.connect(timeout_ns)) return connection;
+LocalConnection DaemonClient::connect_or_start(int64_t timeout_ns) const {
+  if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
   endpoint_.prepare();
   // Of the many launchers that a build starts at once, one starts the daemon.
   const Handle turn = lock_within(endpoint_.start_lock_path(), timeout_ns);
-  if (Handle connection = endpoint_.connect(timeout_ns)) return connection;
+  if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
   if (!turn) throw std::runtime_error("the daemon did not start in time");
   const std::string program = daemon_executable();
   start_detached(
       {program, {program, "serve", "--dir", cache_directory_, "--idle", std::to_string(idle_timeout_s_)}},
       timeout_ns);
-  if (Handle connection = endpoint_.connect(timeout_ns)) return connection;
+  if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
   throw std::runtime_error("the daemon ended right after it started");
 }
 

@@ -24,7 +24,7 @@ class DaemonClient {
   bool stop(int64_t timeout_ns) const;
 
  private:
-  Handle connect_or_start(int64_t timeout_ns) const;
+  LocalConnection connect_or_start(int64_t timeout_ns) const;
 
   std::string cache_directory_;
   uint64_t idle_timeout_s_;

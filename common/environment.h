@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,9 @@
 #include "common/text.h"
 
 namespace kiln {
+
+// Windows ignores the case of a variable's name, so kiln keeps those in upper case.
+std::string with_upper_case_name(std::string_view assignment);
 
 // A view of NAME=VALUE strings, which must outlive it.
 class Environment {
@@ -22,8 +26,10 @@ class Environment {
 
   // The directories on PATH, made absolute against `directory`.
   Strings search_path(std::string_view directory) const;
+  std::string temporary_directory() const;
 
  private:
+  std::shared_ptr<const Strings> own_;
   std::vector<std::string_view> assignments_;
 };
 

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/platform.h"
+
 // Functions that return no optional throw std::system_error, with the path in the message.
 namespace kiln {
 
@@ -16,7 +18,7 @@ namespace kiln {
 class Handle {
  public:
   Handle() = default;
-  explicit Handle(int descriptor) : descriptor_(descriptor) {}
+  explicit Handle(Descriptor descriptor) : descriptor_(descriptor) {}
   Handle(Handle&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   Handle& operator=(Handle&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
@@ -24,14 +26,14 @@ class Handle {
   }
   ~Handle() { close(); }
 
-  int get() const { return descriptor_; }
-  int release() { return std::exchange(descriptor_, -1); }
+  Descriptor get() const { return descriptor_; }
+  Descriptor release() { return std::exchange(descriptor_, -1); }
   explicit operator bool() const { return descriptor_ >= 0; }
   // False if buffered writes were lost.
   bool close();
 
  private:
-  int descriptor_ = -1;
+  Descriptor descriptor_ = -1;
 };
 
 // Changes whenever the file does: no program can set the change time.
@@ -43,10 +45,13 @@ struct Stamp {
   int64_t changed_ns = 0;
   uint64_t mode = 0;
 
-  bool is_regular() const;
-  bool is_directory() const;
-  bool is_link() const;
-  bool is_executable() const;
+  // The bits of `mode`, as POSIX systems have them.
+  static constexpr uint64_t kKind = 0170000, kRegular = 0100000, kDirectory = 0040000, kLink = 0120000;
+
+  bool is_regular() const { return (mode & kKind) == kRegular; }
+  bool is_directory() const { return (mode & kKind) == kDirectory; }
+  bool is_link() const { return (mode & kKind) == kLink; }
+  bool is_executable() const { return (mode & 0111) != 0; }
   // How long after a change a second one could still get the same times.
   int64_t tick_ns() const;
   bool is_settled(int64_t now_ns) const { return now_ns - changed_ns > tick_ns(); }
@@ -58,7 +63,7 @@ int64_t wall_clock_ns();
 
 std::optional<Stamp> stamp_of(const std::string& path);
 Stamp stamp_of(const Handle& file);
-// These two do not follow a link in the last component.
+// These two do not follow a link in the last component. On Windows a link is taken for what it leads to.
 std::optional<Stamp> own_stamp_of(const std::string& path);
 std::optional<Stamp> own_stamp_in(const Handle& directory, const char* name);
 std::optional<std::string> link_target(const std::string& path);
@@ -82,13 +87,22 @@ using Sink = std::function<void(std::string_view)>;
 // Never waits for the writer of a FIFO.
 Handle open_for_reading(const std::string& path);
 Handle open_for_rewriting(const std::string& path);
+Handle create_new_file(const std::string& path);
 void read_chunks(const Handle& file, const Sink& sink);
 std::string read_file(const std::string& path, size_t max_size);
-// False on an error.
-bool write_all(int descriptor, std::string_view bytes);
+// Whole, or not at all.
+void replace_file(const std::string& path, std::string_view bytes);
+// False on an error, which errno then tells.
+bool write_all(Descriptor descriptor, std::string_view bytes);
 bool append_to_file(const std::string& path, std::string_view bytes);
 // False if the file exists.
 bool create_marker(const std::string& path);
+// Sets its mtime to now. False if it cannot.
+bool touch_file(const std::string& path);
+// If it can.
+void remove_file(const std::string& path);
+// Like no other that this machine's processes make.
+std::string unique_name();
 
 // Held until the handle closes. Invalid if another process holds the lock.
 Handle try_lock(const std::string& path);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <climits>
 #include <filesystem>
@@ -42,23 +41,7 @@ Handle open_or_throw(const std::string& path, int flags) {
 
 }  // namespace
 
-void throw_errno(const std::string& what) { throw std::system_error(errno, std::generic_category(), what); }
-
 bool Handle::close() { return descriptor_ < 0 || ::close(std::exchange(descriptor_, -1)) == 0; }
-
-bool Stamp::is_regular() const { return S_ISREG(mode); }
-bool Stamp::is_directory() const { return S_ISDIR(mode); }
-bool Stamp::is_link() const { return S_ISLNK(mode); }
-bool Stamp::is_executable() const { return (mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0; }
-
-int64_t Stamp::tick_ns() const {
-  // The kernel's coarse clock ticks at least every 10 ms. Whole seconds suggest FAT's 2 s steps.
-  return changed_ns % kSecondNs == 0 ? 2 * kSecondNs + kSecondNs / 10 : kSecondNs / 50;
-}
-
-int64_t wall_clock_ns() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 std::optional<Stamp> stamp_of(const std::string& path) { return stamp_at(AT_FDCWD, path.c_str(), 0); }
 
@@ -117,28 +100,14 @@ Handle open_for_rewriting(const std::string& path) {
   return open_or_throw(path, O_WRONLY | O_CREAT | O_TRUNC);
 }
 
+Handle create_new_file(const std::string& path) { return open_or_throw(path, O_WRONLY | O_CREAT | O_EXCL); }
+
 void read_chunks(const Handle& file, const Sink& sink) {
   std::array<char, 65536> buffer;
   while (const ssize_t length = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()))) {
     if (length < 0) throw_errno("cannot read");
     sink({buffer.data(), static_cast<size_t>(length)});
   }
-}
-
-std::string read_file(const std::string& path, size_t max_size) {
-  const Handle file = open_for_reading(path);
-  std::string contents;
-  try {
-    read_chunks(file, [&](std::string_view chunk) {
-      if (contents.size() + chunk.size() > max_size) throw std::system_error(EFBIG, std::generic_category());
-      contents += chunk;
-    });
-  } catch (const std::system_error& error) {
-    const bool too_large = error.code().value() == EFBIG;
-    const std::string limit = too_large ? " (the limit is " + std::to_string(max_size) + " bytes)" : "";
-    throw std::system_error(error.code(), "cannot read " + path + limit);
-  }
-  return contents;
 }
 
 bool write_all(int descriptor, std::string_view bytes) {
@@ -164,38 +133,15 @@ bool create_marker(const std::string& path) {
   return Handle(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) || errno != EEXIST;
 }
 
+bool touch_file(const std::string& path) { return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0; }
+
+void remove_file(const std::string& path) { unlink(path.c_str()); }
+
 Handle try_lock(const std::string& path) {
   Handle file = open_or_throw(path, O_RDWR | O_CREAT);
   if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
   if (errno != EWOULDBLOCK) throw_errno("cannot lock " + path);
   return {};
-}
-
-Handle lock_within(const std::string& path, int64_t timeout_ns) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(timeout_ns);
-  for (;;) {
-    Handle lock = try_lock(path);
-    if (lock || std::chrono::steady_clock::now() > deadline) return lock;
-    std::this_thread::sleep_for(std::chrono::milliseconds(3));
-  }
-}
-
-AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
-  // Not mkstemp, whose mode ignores the umask and default ACLs.
-  static std::atomic<int> count = 0;
-  const std::string name = ".kiln-" + std::to_string(getpid()) + '-' + std::to_string(count++) + '-' +
-                           std::to_string(wall_clock_ns() % kSecondNs);
-  const std::string temporary = join_path(parent_of(path_), name);
-  file_ = open_or_throw(temporary, O_WRONLY | O_CREAT | O_EXCL);
-  temporary_ = temporary;
-}
-
-AtomicFile::~AtomicFile() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-void AtomicFile::write(std::string_view bytes) {
-  if (!write_all(file_.get(), bytes)) throw_errno("cannot write " + path_);
 }
 
 void AtomicFile::set_mode(uint64_t mode) {

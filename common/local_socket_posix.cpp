@@ -1,4 +1,3 @@
-#include <google/protobuf/io/coded_stream.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -57,15 +56,9 @@ void throw_if_timed_out() {
   if (errno == EAGAIN) throw std::runtime_error("the daemon does not answer");
 }
 
-bool receive(const Handle& socket, void* destination, size_t size) {
-  for (size_t done = 0; done < size;) {
-    const ssize_t length =
-        TEMP_FAILURE_RETRY(recv(socket.get(), static_cast<char*>(destination) + done, size - done, 0));
-    if (length < 0) throw_if_timed_out();
-    if (length <= 0) return false;
-    done += length;
-  }
-  return true;
+size_t length_or_throw(ssize_t length) {
+  if (length < 0) throw_if_timed_out();
+  return std::max<ssize_t>(length, 0);
 }
 
 }  // namespace
@@ -79,6 +72,8 @@ void Endpoint::prepare() const {
   if (chmod(directory_.c_str(), 0700) != 0) throw_errno("cannot protect " + directory_);
 }
 
+std::string Endpoint::socket_path() const { return directory_ + '/' + name_ + ".socket"; }
+
 Handle Endpoint::listen() const {
   Handle listener = new_socket();
   unlink(socket_path().c_str());
@@ -90,7 +85,7 @@ Handle Endpoint::listen() const {
   return listener;
 }
 
-Handle Endpoint::connect(int64_t timeout_ns) const {
+LocalConnection Endpoint::connect(int64_t timeout_ns) const {
   Handle connection = new_socket();
   const timeval timeout{timeout_ns / kSecondNs, timeout_ns % kSecondNs / 1000};
   setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
@@ -102,7 +97,7 @@ Handle Endpoint::connect(int64_t timeout_ns) const {
   if (!peer_is_this_user(connection.get())) {
     throw std::runtime_error("another user listens on " + socket_path());
   }
-  return connection;
+  return LocalConnection(std::move(connection), timeout_ns);
 }
 
 bool peer_is_this_user(int socket) { return peer_of(socket).uid == geteuid(); }
@@ -116,45 +111,17 @@ bool peer_is_suspended(int socket) {
   }
 }
 
-uint32_t frame_length(const FrameHeader& header) {
-  uint32_t length = 0;
-  google::protobuf::io::CodedInputStream::ReadLittleEndian32FromArray(header.data(), &length);
-  return length;
+size_t LocalConnection::send_some(std::string_view bytes) const {
+  return length_or_throw(TEMP_FAILURE_RETRY(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL)));
 }
 
-std::string frame(std::string_view message) {
-  if (message.size() > kMaxMessageSize) throw std::runtime_error("a message is over the limit of 128 MiB");
-  FrameHeader header{};
-  google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(message.size(), header.data());
-  return std::string(header.begin(), header.end()).append(message);
+size_t LocalConnection::receive_some(char* destination, size_t size) const {
+  return length_or_throw(TEMP_FAILURE_RETRY(recv(socket_.get(), destination, size, 0)));
 }
 
-bool send_message(const Handle& socket, std::string_view message) {
-  const std::string framed = frame(message);
-  for (std::string_view rest = framed; !rest.empty();) {
-    const ssize_t length = TEMP_FAILURE_RETRY(send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
-    if (length < 0) {
-      throw_if_timed_out();
-      return false;
-    }
-    rest.remove_prefix(length);
-  }
-  return true;
-}
-
-bool wait_for_message(const Handle& socket, int64_t timeout_ns) {
-  pollfd waiting{socket.get(), POLLIN, 0};
+bool LocalConnection::wait_for_message(int64_t timeout_ns) const {
+  pollfd waiting{socket_.get(), POLLIN, 0};
   return poll(&waiting, 1, static_cast<int>(timeout_ns / 1'000'000)) > 0;
-}
-
-std::optional<std::string> receive_message(const Handle& socket) {
-  FrameHeader header{};
-  if (!receive(socket, header.data(), header.size()) || frame_length(header) > kMaxMessageSize) {
-    return std::nullopt;
-  }
-  std::string answer(frame_length(header), '\0');
-  if (!receive(socket, answer.data(), answer.size())) return std::nullopt;
-  return answer;
 }
 
 }  // namespace kiln

@@ -8,15 +8,13 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <stdexcept>
+#include <filesystem>
 
 #include "common/files.h"
 #include "common/process.h"
 
 namespace kiln {
 namespace {
-
-constexpr std::string_view kStarted = "started";
 
 // Forks. In the child, both output streams lead to the returned pipe, and `in_child` must not return.
 template <typename Body>
@@ -38,24 +36,31 @@ std::pair<pid_t, Handle> fork_with_pipe(const Body& in_child) {
 
 }  // namespace
 
-std::vector<char*> CommandLine::argv() const {
-  std::vector<char*> pointers;
-  for (const std::string& argument : arguments) pointers.push_back(const_cast<char*>(argument.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
+Strings own_arguments(int count, char** words) { return {words, words + count}; }
 
 std::string own_executable() { return link_target("/proc/self/exe").value_or(""); }
 
-uint32_t own_user_id() { return geteuid(); }
+std::string own_directory() {
+  std::error_code deleted;
+  return std::filesystem::current_path(deleted);
+}
 
-std::vector<std::string_view> own_assignments() {
-  std::vector<std::string_view> assignments;
-  for (char** assignment = environ; *assignment != nullptr; ++assignment) {
+std::string own_user() { return std::to_string(geteuid()); }
+
+uint32_t own_process_id() { return getpid(); }
+
+Strings own_assignments() {
+  Strings assignments;
+  for (char** assignment = environ; *assignment != nullptr; ++assignment)
     assignments.emplace_back(*assignment);
-  }
   return assignments;
 }
+
+void set_own_variable(const std::string& name, const std::optional<std::string>& value) {
+  value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+}
+
+Descriptor standard_stream(bool is_stderr) { return is_stderr ? STDERR_FILENO : STDOUT_FILENO; }
 
 void say(std::string_view message) { write_all(STDERR_FILENO, "kiln: " + std::string(message) + '\n'); }
 
@@ -75,7 +80,7 @@ std::string run_for_output(const CommandLine& command) {
   return output;
 }
 
-void start_detached(const CommandLine& command, int64_t timeout_ns) {
+std::optional<std::string> read_start_report(const CommandLine& command, int64_t timeout_ns) {
   const auto [child, reader] = fork_with_pipe([&] {
     // The second fork keeps it from becoming a child of the compiler that may replace this process.
     if (setsid() < 0 || chdir("/") != 0 || fork() != 0) _exit(0);
@@ -90,21 +95,16 @@ void start_detached(const CommandLine& command, int64_t timeout_ns) {
   std::string report;
   std::array<char, 1024> buffer{};
   for (pollfd waiting{reader.get(), POLLIN, 0};;) {
-    if (TEMP_FAILURE_RETRY(poll(&waiting, 1, static_cast<int>(timeout_ns / 1'000'000))) <= 0) {
-      throw std::runtime_error(command.program + " did not start in time");
-    }
+    if (TEMP_FAILURE_RETRY(poll(&waiting, 1, static_cast<int>(timeout_ns / 1'000'000))) <= 0)
+      return std::nullopt;
     const ssize_t length = read(reader.get(), buffer.data(), buffer.size());
-    if (length <= 0) break;
+    if (length <= 0) return report;
     report.append(buffer.data(), length);
   }
-  if (report.ends_with(kStarted)) return;
-  if (report.starts_with("kiln: ")) report.erase(0, std::strlen("kiln: "));
-  report = report.substr(0, report.find('\n'));
-  throw std::runtime_error(report.empty() ? command.program + " ended as it started" : report);
 }
 
-void report_start(std::string_view error) {
-  write_all(STDOUT_FILENO, error.empty() ? kStarted : error);
+void write_start_report(std::string_view report) {
+  write_all(STDOUT_FILENO, report);
   const Handle nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   dup2(nowhere.get(), STDOUT_FILENO);
   dup2(nowhere.get(), STDERR_FILENO);

@@ -9,7 +9,12 @@ std::string version_text() {
   return std::to_string(KILN_MAJOR) + '.' + std::to_string(KILN_MINOR) + '.' + std::to_string(KILN_PATCH);
 }
 
-std::string daemon_executable() { return join_path(parent_of(own_executable()), "kilnd"); }
+std::string daemon_executable() {
+  const std::string own = own_executable();
+  const std::string name = "kilnd" + std::string(kProgramSuffix);
+  const std::string_view directory = parent_of(own);
+  return join_path(is_same_path(base_name(directory), "msbuild") ? parent_of(directory) : directory, name);
+}
 
 pb::Release own_release() {
   pb::Release release;

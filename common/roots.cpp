@@ -73,7 +73,9 @@ Strings Roots::compiler_options() const {
     options.push_back("-ffile-prefix-map=" + directories_[index] + '=' + numbered(index));
   }
   // The last that matches wins, so an inner root follows the one around it.
-  std::ranges::stable_sort(options, {}, &std::string::size);
+  std::ranges::sort(options, {}, [](const std::string& option) {
+    return std::pair(option.size(), std::string_view(option));
+  });
   return options;
 }
 

@@ -10,8 +10,9 @@ namespace kiln {
 
 // The name by which every step knows its compile's scratch directory, through an inherited descriptor.
 // Tools write temporary paths into their outputs, and this one is the same for all compiles.
+// Windows has no such name, so there the launcher puts the real one in its place as it starts a step.
 inline constexpr int kScratchDescriptor = 200;
-inline constexpr std::string_view kScratch = "/proc/self/fd/200";
+inline constexpr std::string_view kScratch = kIsWindows ? "0:/scratch" : "/proc/self/fd/200";
 
 // One checkout's base directories, and the numbered names that all checkouts share.
 class Roots {

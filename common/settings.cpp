@@ -41,8 +41,8 @@ bool parse_switch(const Value& value, bool& on) {
 
 bool parse_count(const Value& value, uint64_t& count) {
   const std::string_view text = trimmed(value.text);
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  return error == std::errc() && end == text.end() && count <= 1'000'000'000;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  return error == std::errc() && end == text.data() + text.size() && count <= 1'000'000'000;
 }
 
 bool parse_bytes(const Value& value, uint64_t& bytes) {
@@ -65,7 +65,7 @@ bool parse_names(const Value& value, Strings& names) {
 bool parse_roots(const Value& value, Strings& roots) {
   constexpr size_t kMaxRoots = 10;
   roots.clear();
-  for (const std::string_view piece : split(value.text, ':')) {
+  for (const std::string_view piece : split(value.text, kListSeparator)) {
     if (trimmed(piece).empty()) continue;
     parse_path({trimmed(piece), value.directory, value.home}, roots.emplace_back());
     // Compilers would escape these, or split an option at them.
@@ -91,6 +91,12 @@ bool parse_url(const Value& value, std::string& url) {
 bool parse_word(const Value& value, std::string& word) {
   word = trimmed(value.text);
   return true;
+}
+
+bool parse_debug_format(const Value& value, bool& keeps_pdb) {
+  const std::string word = lower_case(trimmed(value.text));
+  keeps_pdb = word == "pdb";
+  return keeps_pdb || word == "z7";
 }
 
 bool parse_timeout(const Value& value, uint64_t& milliseconds) {
@@ -153,6 +159,7 @@ constexpr std::array kRows = {
         assign<&Settings::max_memory, parse_or_auto<parse_bytes>>},
     Row{"split_nvcc", "KILN_SPLIT_NVCC", "true", kSwitch, assign<&Settings::split_nvcc, parse_switch>},
     Row{"early_cutoff", "KILN_EARLY_CUTOFF", "true", kSwitch, assign<&Settings::early_cutoff, parse_switch>},
+    Row{"cl_debug", "KILN_CL_DEBUG", "z7", "z7 or pdb", assign<&Settings::keeps_pdb, parse_debug_format>},
     Row{"remote", "KILN_REMOTE", "",
         "grpc://HOST:PORT, grpcs://HOST:PORT, s3://BUCKET/PREFIX or none, without a user or password",
         assign<&Settings::remote, parse_url>},
@@ -195,14 +202,18 @@ std::optional<std::string> text_of(const toml::node& node) {
 class Loader {
  public:
   Loader(const Environment& environment, std::string_view working_directory)
-      : environment_(environment), directory_(working_directory), home_(environment.value_or("HOME", "")) {
+      : environment_(environment),
+        directory_(working_directory),
+        home_(environment.value_or(kIsWindows ? "USERPROFILE" : "HOME", "")) {
     settings_.choices.resize(kRows.size());
   }
 
   Settings load() && {
     for (const Row& row : kRows) set(row, row.fallback, "default", directory_);
-    set(kRows[0], standard_directory("XDG_CACHE_HOME", ".cache"), "default", directory_);
-    const std::string user_directory = standard_directory("XDG_CONFIG_HOME", ".config");
+    set(kRows[0], standard_directory(kIsWindows ? "LOCALAPPDATA" : "XDG_CACHE_HOME", ".cache"), "default",
+        directory_);
+    const std::string user_directory =
+        standard_directory(kIsWindows ? "APPDATA" : "XDG_CONFIG_HOME", ".config");
     if (!user_directory.empty()) read(user_directory + "/kiln.toml", true);
     read_variable(kRows[0]);
     if (settings_.dir.empty()) throw std::runtime_error("no cache directory is known; set KILN_DIR or HOME");
@@ -214,7 +225,7 @@ class Loader {
  private:
   std::string standard_directory(std::string_view variable, std::string_view in_home) const {
     const std::string_view base = environment_.value_or(variable, "");
-    if (base.starts_with('/')) return absolute_path(base, "kiln");
+    if (is_absolute(base)) return absolute_path(base, "kiln");
     return home_.empty() ? "" : join_path(home_, in_home) + "/kiln";
   }
 
@@ -266,7 +277,7 @@ class Loader {
     const toml::array* list = node.as_array();
     if (list != nullptr &&
         (row.key == "extra_variables" || row.key == "base_dir" || row.key == "remote_platform")) {
-      const char* separator = row.key == "base_dir" ? ":" : ",";
+      const std::string separator(1, row.key == "base_dir" ? kListSeparator : ',');
       std::string names;
       for (const toml::node& name : *list)
         names += (names.empty() ? "" : separator) + text_of(name).value_or("$");
@@ -289,9 +300,10 @@ class Loader {
 std::optional<uint64_t> parse_size(std::string_view spelled) {
   const std::string_view text = trimmed(spelled);
   double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
   if (error != std::errc()) return std::nullopt;
-  std::string unit = lower_case(trimmed({end, text.end()}));
+  std::string unit = lower_case(trimmed(text.substr(end - text.data())));
   // ccache reads a bare number as gigabytes and sccache as bytes, so a small one is ambiguous.
   if (unit.empty() && number != 0 && number < 10'000) return std::nullopt;
   if (unit.ends_with('b')) unit.pop_back();

@@ -23,6 +23,7 @@ struct Settings {
   std::optional<uint64_t> max_memory;
   bool split_nvcc = true;
   bool early_cutoff = true;
+  bool keeps_pdb = false;  // cl_debug
   std::string remote;
   std::string remote_token;
   std::string remote_token_file;

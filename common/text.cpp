@@ -42,37 +42,10 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::string_view parent_of(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string_view::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
-}
-
-std::string_view stem_of(std::string_view path) {
-  const std::string_view name = base_name(path);
-  return name.substr(0, name.rfind('.'));
-}
-
-std::string_view extension_of(std::string_view path) { return base_name(path).substr(stem_of(path).size()); }
-
-std::string join_path(std::string_view directory, std::string_view name) {
-  if (directory.empty() || name.starts_with('/')) return std::string(name);
-  std::string path;
-  path.reserve(directory.size() + name.size() + 1);
-  path = directory;
-  if (!path.ends_with('/')) path += '/';
-  return path += name;
-}
-
-std::string absolute_path(std::string_view directory, std::string_view path) {
-  std::string joined = join_path(directory, path);
-  if (!has_text(joined, "/.") && !has_text(joined, "//") && !joined.ends_with('/')) return joined;
-  std::string clean;
-  for (const std::string_view name : split(joined, '/')) {
-    if (!name.empty() && name != ".") clean.append("/").append(name);
-  }
-  return clean.empty() ? "/" : clean;
+std::string upper_case(std::string_view text) {
+  std::string upper(text);
+  for (char& letter : upper) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return upper;
 }
 
 }  // namespace kiln

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/paths.h"
+
 namespace kiln {
 
 using Strings = std::vector<std::string>;
@@ -16,20 +18,7 @@ std::string_view trimmed(std::string_view text);
 // For another machine's words on the user's terminal: short, and without control characters.
 std::string printable_line(std::string_view text);
 std::string lower_case(std::string_view text);
-
-// Path helpers that work on text alone; std::filesystem::path is too slow for thousands of headers.
-std::string_view base_name(std::string_view path);
-std::string_view parent_of(std::string_view path);
-std::string_view stem_of(std::string_view path);
-std::string_view extension_of(std::string_view path);
-std::string join_path(std::string_view directory, std::string_view name);
-// Drops "." and doubled slashes. Keeps "..", whose meaning depends on links.
-std::string absolute_path(std::string_view directory, std::string_view path);
-
-// Whether `path` is `directory` or lies below it.
-inline bool is_within(std::string_view path, std::string_view directory) {
-  return path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/');
-}
+std::string upper_case(std::string_view text);
 
 inline bool has_text(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

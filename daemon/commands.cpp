@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-
 #include "common/daemon_client.h"
 #include "common/process.h"
 #include "daemon/report/summary.h"
@@ -15,9 +13,7 @@ namespace {
 constexpr int64_t kTimeoutNs = 15 * kSecondNs;
 constexpr int64_t kClearTimeoutNs = 600 * kSecondNs;
 
-Settings current_settings() {
-  return load_settings(Environment::of_this_process(), std::filesystem::current_path());
-}
+Settings current_settings() { return load_settings(Environment::of_this_process(), own_directory()); }
 
 pb::Statistics send(const Settings& settings, pb::Control control, int64_t timeout_ns = kTimeoutNs) {
   pb::Request request;

@@ -11,7 +11,7 @@
 namespace kiln {
 namespace {
 
-constexpr const char* kDescription = R"(kiln caches compiles by nvcc, gcc and clang.
+constexpr const char* kDescription = R"(kiln caches compiles by nvcc, cl, gcc and clang.
 
 To compile through it:
   kiln COMPILER ARGS...

@@ -1,16 +1,13 @@
 #include "daemon/server.h"
 
-#include <utility>  // Asio 1.22 uses std::exchange without including it.
-
-#include <asio.hpp>
 #include <atomic>
 #include <chrono>
 #include <map>
 #include <thread>
 
-#include "common/local_socket.h"
 #include "common/process.h"
 #include "common/release.h"
+#include "daemon/listener.h"
 #include "daemon/pipeline/scheduler.h"
 #include "daemon/service.h"
 
@@ -19,7 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using Local = asio::local::stream_protocol;
 
 constexpr int kMaxOwnThreads = 1024;
 
@@ -28,13 +24,13 @@ unsigned thread_count() { return std::clamp(std::thread::hardware_concurrency(),
 class Server {
  public:
   Server(Service& service, const Endpoint& endpoint, std::chrono::seconds idle_timeout)
-      : service_(service), socket_path_(endpoint.socket_path()), idle_timeout_(idle_timeout) {
-    acceptor_.assign(Local(), endpoint.listen().release());
-    socket_inode_ = stamp_of(socket_path_).value_or(Stamp{}).inode;
-  }
+      : service_(service),
+        idle_timeout_(idle_timeout),
+        listener_(endpoint, strand_, [this](LocalStream socket) {
+          read_request(std::make_shared<Connection>(std::move(socket), *this));
+        }) {}
 
   void run() {
-    accept();
     tick();
     signals_.async_wait([this](const asio::error_code& /*error*/, int /*signal*/) {
       was_signalled_ = true;
@@ -55,7 +51,7 @@ class Server {
 
  private:
   struct Connection {
-    Connection(Local::socket accepted, Server& owner) : socket(std::move(accepted)), server(owner) {
+    Connection(LocalStream accepted, Server& owner) : socket(std::move(accepted)), server(owner) {
       ++server.active_;
     }
     ~Connection() {
@@ -63,21 +59,13 @@ class Server {
       --server.active_;
     }
 
-    Local::socket socket;
+    LocalStream socket;
     Server& server;
     FrameHeader header{};
     std::string bytes;
     pb::Request request;
   };
   using Shared = std::shared_ptr<Connection>;
-
-  void accept() {
-    acceptor_.async_accept(io_, [this](const asio::error_code& error, Local::socket socket) {
-      if (acceptor_.is_open()) accept();
-      if (error || !peer_is_this_user(socket.native_handle())) return;
-      read_request(std::make_shared<Connection>(std::move(socket), *this));
-    });
-  }
 
   void read_request(const Shared& connection) {
     const auto on_body = [this, connection](const asio::error_code& error, size_t /*size*/) {
@@ -120,12 +108,10 @@ class Server {
 
   // These wait for the network, for as long as a step takes.
   void answer_on_own_thread(Shared connection) {
-    asio::error_code ignored;
-    connection->socket.native_non_blocking(false, ignored);
     const auto answer = [this](Shared own) {
-      const Handle socket(own->socket.release());
-      const Caller caller{[&] { return io_.stopped() || wait_for_message(socket, 0); },
-                          [&](const pb::Reply& reply) { send_message(socket, reply.SerializeAsString()); }};
+      const LocalConnection socket = make_blocking(own->socket);
+      const Caller caller{[&] { return io_.stopped() || socket.wait_for_message(0); },
+                          [&](const pb::Reply& reply) { socket.send_message(reply.SerializeAsString()); }};
       caller.send(service_.answer(own->request, caller));
       own.reset();
       --own_threads_;
@@ -168,7 +154,7 @@ class Server {
   // A build under Ctrl-Z must not hold up the others.
   void release_suspended_borrowers() {
     for (const auto& [id, connection] : borrowers_) {
-      if (scheduler_.is_granted(id) && peer_is_suspended(connection->socket.native_handle()))
+      if (scheduler_.is_granted(id) && peer_is_suspended(descriptor_of(connection->socket)))
         scheduler_.release(id);
     }
   }
@@ -188,9 +174,8 @@ class Server {
   }
 
   void tick() {
-    // If the cache directory was deleted, another daemon may own that path. Even closing the index
-    // would write there.
-    if (stamp_of(socket_path_).value_or(Stamp{}).inode != socket_inode_) std::_Exit(0);
+    // Even closing the index would write into what may be another daemon's directory.
+    if (listener_.is_displaced()) std::_Exit(0);
     if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_ &&
         !service_.farm_desk().is_uploading())
       return shut_down();
@@ -198,15 +183,14 @@ class Server {
     request_maintenance();
     timer_.expires_after(1s);
     timer_.async_wait([this](const asio::error_code& error) {
-      if (!error && acceptor_.is_open()) tick();
+      if (!error && listener_.is_open()) tick();
     });
   }
 
   void shut_down() {
-    if (!acceptor_.is_open()) return;
-    if (stamp_of(socket_path_).value_or(Stamp{}).inode != socket_inode_) std::_Exit(0);
-    std::remove(socket_path_.c_str());
-    acceptor_.close();
+    if (!listener_.is_open()) return;
+    if (listener_.is_displaced()) std::_Exit(0);
+    listener_.close();
     stop_when_quiet(Clock::now() + 2s);
   }
 
@@ -218,10 +202,8 @@ class Server {
   }
 
   Service& service_;
-  const std::string socket_path_;
   const std::chrono::seconds idle_timeout_;
   const pb::Release release_ = own_release();
-  uint64_t socket_inode_ = 0;
   std::atomic<int> active_ = 0;
   std::atomic<int> own_threads_ = 0;
   std::atomic<bool> was_signalled_ = false;
@@ -229,9 +211,9 @@ class Server {
   std::atomic<bool> maintenance_requested_ = false;
 
   asio::io_context io_;
-  // Runs everything that touches the acceptor, the timer or the leases.
-  asio::strand<asio::io_context::executor_type> strand_ = asio::make_strand(io_);
-  Local::acceptor acceptor_{strand_};
+  // Runs everything that touches the listener, the timer or the leases.
+  Strand strand_ = asio::make_strand(io_);
+  Listener listener_;
   asio::steady_timer timer_{strand_};
   asio::signal_set signals_{strand_, SIGTERM, SIGINT};
   Scheduler scheduler_;

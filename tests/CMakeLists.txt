@@ -1,9 +1,11 @@
 find_package(GTest CONFIG REQUIRED)
 
 add_executable(unit_tests
+  unit/cl_test.cpp
   unit/compilers_test.cpp
   unit/entry_review_test.cpp
   unit/file_watcher_test.cpp
+  unit/header_search_test.cpp
   unit/plan_test.cpp
   unit/roots_test.cpp
   unit/scheduler_test.cpp

@@ -3,6 +3,7 @@
 #include "client/deliver.h"
 #include "client/farm/race.h"
 #include "client/farm/survey.h"
+#include "common/temporary_file.h"
 
 namespace kiln {
 namespace {
@@ -38,8 +39,14 @@ JobOutcome run_anywhere(const Job& job, LocalRunner& local, const std::atomic<bo
     if (const auto turn = local.wait_for_turn(job.demand, cancelled, SlotClass::SpareNow))
       return run_here(job, local, cancelled, true);
   }
-  std::optional<pb::Dispatch> dispatch = survey(job, local, cancelled);
+  const TemporaryFile spare(".i");
+  std::optional<pb::Dispatch> dispatch = survey(job, local, spare.path(), cancelled);
   if (!dispatch) return run_here(job, local, cancelled);
+  *dispatch->mutable_command() = job.command;
+  *dispatch->mutable_offer() = job.offer;
+  dispatch->set_program(job.line.program);
+  dispatch->mutable_arguments()->Add(job.line.arguments.begin(), job.line.arguments.end());
+  dispatch->mutable_scratch_outputs()->Add(job.scratch_outputs.begin(), job.scratch_outputs.end());
   dispatch->set_prefers_waiting(sends_all);
 
   Race race(job, local);

@@ -1,6 +1,5 @@
 #include "client/farm/race.h"
 
-#include <cstdio>
 #include <thread>
 
 namespace kiln {
@@ -38,7 +37,7 @@ std::optional<JobOutcome> Race::run() {
     if (!is_called_off_) return outcome;
     // A compiler that is killed does not remove its temporary files.
     for (const pb::Access& access : outcome.trace.accesses()) {
-      if (access.written() && !access.has_stamp()) std::remove(access.path().c_str());
+      if (access.written() && !access.has_stamp()) remove_file(access.path());
     }
   }
   return std::nullopt;

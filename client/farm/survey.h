@@ -4,7 +4,9 @@
 
 namespace kiln {
 
-// Runs the offer's probes and scan, to find the files that a worker needs. Nothing if the job must stay here.
-std::optional<pb::Dispatch> survey(const Job& job, LocalRunner& local, const std::atomic<bool>& cancelled);
+// Runs what the daemon's offer asks for, to learn what a worker needs, and fills in those parts of a
+// dispatch. It may write `spare_file`. Nothing if the job has to run here.
+std::optional<pb::Dispatch> survey(const Job& job, LocalRunner& local, const std::string& spare_file,
+                                   const std::atomic<bool>& cancelled);
 
 }  // namespace kiln

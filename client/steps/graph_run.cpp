@@ -23,6 +23,8 @@ pb::Command command_for_steps(pb::Command command, const pb::Plan& plan, const S
 
 // nvcc has words of its own for a signal. And a step may fail only for the way that kiln runs it.
 bool needs_nvcc_itself(const pb::Step& step, const TracedRun& run) {
+  // Windows plans are known only from second hand, so nvcc confirms any failure but the source's own.
+  if (kIsWindows) return (run.failed() && !run.blames_source()) || run.may_have_failed_by_tracing();
   if (!run.failed()) return false;
   // A wrapper may close the scratch directory's descriptor. ptxas names its input in ordinary errors too.
   const bool lost_scratch = run.printed(kScratch) && (step.tool() != "ptxas" || run.printed("open"));
@@ -58,7 +60,10 @@ class GraphRun {
     for (int index = 0; index < plan_.steps_size(); ++index) {
       if (plan_.has_depfile() && static_cast<int>(plan_.depfile().steps_before()) == index) {
         note_output(plan_.depfile().path());
-        write_depfile(plan_.depfile());
+        pb::Depfile depfile = plan_.depfile();
+        for (std::string& path : *depfile.mutable_preprocessed())
+          path = as_seen_by_steps(path, scratch_.real_path());
+        write_depfile(depfile, command_.directory());
       }
       add(plan_.steps(index), outcomes_[index].get(), total);
       if (total.run.failed()) return;

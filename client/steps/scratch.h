@@ -4,8 +4,14 @@
 
 #include "client/children.h"
 #include "common/files.h"
+#include "common/roots.h"
 
 namespace kiln {
+
+// A path or an argument, with a name for the scratch directory that works in this process and its children.
+inline std::string as_seen_by_steps(const std::string& text, const std::string& real_path) {
+  return kIsWindows && !real_path.empty() ? replace_all(text, kScratch, real_path) : text;
+}
 
 // A private directory for one compile's steps, which this process and its children reach as kScratch.
 class Scratch {

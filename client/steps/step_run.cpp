@@ -2,6 +2,7 @@
 
 #include "client/farm/placement.h"
 #include "client/steps/line_markers.h"
+#include "common/cl/command.h"
 
 namespace kiln {
 namespace {
@@ -39,6 +40,7 @@ StepOutcome StepRunner::produce(const pb::Step& step, const std::atomic<bool>& c
       return *outcome;
   }
   Job job = job_for(command, step.has_cutoff());
+  job.listing = miss.listing();
   job.offer = miss.offer();
   JobOutcome ran = run_anywhere(job, local_, cancelled);
   // Unless the source or a signal is at fault, asking for the IR may be.
@@ -86,6 +88,11 @@ Job StepRunner::job_for(const pb::Command& command, bool with_ir) const {
           {local_.find_program(step.arguments(0)), {step.arguments().begin(), step.arguments().end()}},
           step.demand()};
   job.sources = &command_log_;
+  if (cl_dialect_of(job.line.program)) job.line.first_for_response_file = 1;
+  if (step.prints_output()) {
+    job.output_file = step.outputs(0);
+    job.listing.set_format(pb::Listing::LINE_MARKERS);
+  }
   std::ranges::copy_if(step.outputs(), std::back_inserter(job.scratch_outputs),
                        [](const std::string& path) { return is_within(path, kScratch); });
   if (with_ir) {

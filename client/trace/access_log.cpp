@@ -35,6 +35,16 @@ void AccessLog::record_gap(pb::Trace::Gap gap) {
   if (trace_.gap() == pb::Trace::NONE) trace_.set_gap(gap);
 }
 
+void AccessLog::record_start(const std::string& program) {
+  const std::lock_guard lock(mutex_);
+  trace_.add_started_programs(program);
+}
+
+void AccessLog::record_headers(const Strings& paths) {
+  const std::lock_guard lock(mutex_);
+  trace_.mutable_listed_headers()->Add(paths.begin(), paths.end());
+}
+
 void AccessLog::record(const std::string& path, Use use, uint32_t program) {
   const std::lock_guard lock(mutex_);
   std::optional<Stamp> stamp = stamp_of(path);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "common/files.h"
+#include "common/text.h"
 #include "proto/local.pb.h"
 
 namespace kiln {
@@ -21,6 +22,9 @@ class AccessLog {
   uint32_t add_program(std::string_view name, bool is_script);
   void record(const std::string& path, Use use, uint32_t program);
   void record_gap(pb::Trace::Gap gap);
+  // Where nothing is traced, these two are all that is known.
+  void record_start(const std::string& program);
+  void record_headers(const Strings& paths);
   // For files that nothing else can change.
   void assume_files_are_settled() { settled_up_to_ns_ = INT64_MAX; }
   // The files read so far, without programs.

@@ -12,9 +12,6 @@ struct seccomp_notif;
 
 namespace kiln {
 
-// True in a kiln that a traced compiler started, as nvcc does when its gcc is a link to kiln.
-bool is_being_traced();
-
 // Turns the system calls that a filter reports into a trace, and lets them go on unchanged.
 class Observer {
  public:

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/trace/observer.h"
+#include "client/traced_run.h"
 #include "common/environment.h"
 
 namespace kiln {

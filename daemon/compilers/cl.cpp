@@ -1,107 +1,233 @@
 #include "daemon/compilers/cl.h"
 
 #include <array>
-#include <utility>
+#include <set>
 
-#include "daemon/compilers/option.h"
-#include "daemon/compilers/response_files.h"
-#include "daemon/compilers/words.h"
+#include "common/cl/debug_options.h"
 
 namespace kiln {
 namespace {
 
 constexpr std::array kSourceExtensions = {".c", ".cc", ".cpp", ".cxx", ".c++", ".i", ".ii"};
 
-std::optional<Refusal> expand(const Strings& words, ResponseFiles& files, int depth, Strings& expanded) {
-  for (const std::string& word : words) {
-    if (!word.starts_with('@')) {
-      expanded.push_back(word);
-      continue;
-    }
-    const Result<std::string> text = files.read(word.substr(1), depth, ResponseFiles::Encodings::ByMark);
-    if (!text) return text.refusal();
-    if (auto refusal = expand(split_windows_words(*text), files, depth + 1, expanded)) return refusal;
-  }
-  return std::nullopt;
-}
-
 class ClParser {
  public:
-  Result<Invocation> parse(Strings words) && {
-    bool has_only_sources = false;
-    for (size_t at = 0; at < words.size(); ++at) {
-      const std::string& word = words[at];
-      if (word == "--" && !std::exchange(has_only_sources, true)) continue;
-      std::optional<OptionMatch> match = has_only_sources ? std::nullopt : match_cl_option(word);
-      const bool is_clangs = !match && !has_only_sources && word.starts_with('-');
-      if (is_clangs && !(match = match_gnu_option(word))) return Refusal{Reason::UnknownOption, word};
-      if (!match) {
-        if (auto refusal = add_input(word)) return *refusal;
-        continue;
-      }
-      if (match->row->role == Role::Bypass) return Refusal{match->row->bypass, word};
-      if (match->takes_next() && ++at == words.size())
-        return Refusal{Reason::MalformedCommand, word + " has no value"};
-      const std::string value(match->value.value_or(words[at]));
-      invocation_.targets_this_cpu |= has_text(word + value, "=native");
-      if (auto refusal = apply(match->row->role, value)) return *refusal;
+  ClParser(ClDialect dialect, const Environment& environment)
+      : dialect_(dialect), environment_(environment) {}
+
+  std::optional<Refusal> scan(ClCommand command) {
+    if (!command.for_linker.empty()) return Refusal{Reason::Link, "/link"};
+    arguments_ = std::move(command.arguments);
+    for (size_t at = 0; at < arguments_.size(); ++at) {
+      join_clangs_value(at);
+      const ClArgument& argument = arguments_[at];
+      if (argument.words[0] == "--") continue;
+      const OptionRow* row = row_of(dialect_, argument);
+      if (auto refusal = row == nullptr ? add_input(at) : apply(*row, at)) return refusal;
     }
-    invocation_.arguments = std::move(words);
-    return finish();
+    return std::nullopt;
   }
 
- private:
-  // An absolute path looks like an option, so only its ending tells them apart.
-  std::optional<Refusal> add_input(const std::string& word) {
-    if (contains(kSourceExtensions, lower_case(extension_of(word)))) {
-      sources_.push_back(word);
-      return std::nullopt;
-    }
-    return Refusal{word.starts_with('/') && extension_of(word).empty() ? Reason::UnknownOption
-                                                                       : Reason::UnsupportedLanguage,
-                   word};
-  }
-
-  std::optional<Refusal> apply(Role role, const std::string& value) {
-    compiles_only_ |= role == Role::Phase;
-    if (role == Role::Output) invocation_.output = value;
-    if (role == Role::Source) sources_.push_back(value);
-    if (role != Role::HostOptions && role != Role::PreprocessorOptions) return std::nullopt;
-    invocation_.implicit_arguments.push_back(value);
-    const std::optional<OptionMatch> inner = match_gnu_option(value);
-    return inner && inner->row->role == Role::Bypass ? std::optional(Refusal{inner->row->bypass, value})
-                                                     : std::nullopt;
-  }
-
-  Result<Invocation> finish() {
+  Result<Invocation> finish() && {
     if (sources_.empty()) return Refusal{Reason::NoSource};
     if (!compiles_only_) return Refusal{Reason::Link};
-    if (sources_.size() > 1) return Refusal{Reason::MultipleSources};
-    invocation_.source = sources_[0];
-    std::string& output = invocation_.output;
-    if (output.empty() || output.ends_with('/')) {
-      output.append(stem_of(sources_[0])).append(".obj");
-    } else if (extension_of(output).empty()) {
-      output += ".obj";
-    }
+    invocation_.source = sources_[0].path;
+    invocation_.output = output_file(object_, stem_of(invocation_.source), ".obj");
+    if (sources_.size() > 1) return split();
+    // cl says so where /MP has no effect. Otherwise MSBuild's compile of one file equals that part of many.
+    const bool is_silent = dialect_ == ClDialect::Microsoft && !shows_includes_ && !created_header_;
+    invocation_.arguments = words_for(sources_[0], is_silent);
+    name_files();
     return std::move(invocation_);
   }
 
+  std::optional<Refusal> finish_as_host_options(Invocation& nvcc) && {
+    if (!sources_.empty()) return Refusal{Reason::MultipleSources, sources_[0].path};
+    if (created_header_ || used_header_) return Refusal{Reason::PrecompiledHeader, "in nvcc's host options"};
+    if (listing_ || !invocation_.named.header_list.empty() || !object_.empty())
+      return Refusal{Reason::KeepsIntermediates, "an output in nvcc's host options"};
+    name_files();
+    const auto append = [](Strings& to, const Strings& from) {
+      to.insert(to.end(), from.begin(), from.end());
+    };
+    append(nvcc.named.include_directories, invocation_.named.include_directories);
+    append(nvcc.named.forced_includes, invocation_.named.forced_includes);
+    append(nvcc.named.outputs, invocation_.named.outputs);
+    nvcc.named.own_pdb = invocation_.named.own_pdb;
+    append(nvcc.variables, invocation_.variables);
+    for (const ClArgument& argument : arguments_) append(nvcc.implicit_arguments, argument.words);
+    return std::nullopt;
+  }
+
+ private:
+  struct Source {
+    std::string path;
+    size_t position;
+  };
+
+  // clang-cl also takes some of clang's options.
+  void join_clangs_value(size_t at) {
+    ClArgument& argument = arguments_[at];
+    if (dialect_ != ClDialect::Clang || argument.words.size() > 1 || at + 1 == arguments_.size() ||
+        argument.option.empty() || match_cl_option(argument.option) || !argument.words[0].starts_with('-'))
+      return;
+    const std::optional<OptionMatch> match = match_gnu_option(argument.words[0]);
+    if (!match || !match->takes_next()) return;
+    argument.words.insert(argument.words.end(), arguments_[at + 1].words.begin(),
+                          arguments_[at + 1].words.end());
+    arguments_.erase(arguments_.begin() + static_cast<ptrdiff_t>(at) + 1);
+  }
+
+  // An absolute path on Linux looks like an option, so only its ending tells them apart.
+  std::optional<Refusal> add_input(size_t at) {
+    const std::string& word = arguments_[at].words[0];
+    const bool is_option = !arguments_[at].option.empty();
+    const bool may_be_path = !is_option || (!kIsWindows && word.starts_with('/'));
+    if (!may_be_path || (is_option && extension_of(word).empty()))
+      return Refusal{Reason::UnknownOption, word};
+    if (!contains(kSourceExtensions, lower_case(extension_of(word))))
+      return Refusal{Reason::UnsupportedLanguage, word};
+    sources_.push_back({word, at});
+    return std::nullopt;
+  }
+
+  std::optional<Refusal> apply(const OptionRow& row, size_t at) {
+    const ClArgument& argument = arguments_[at];
+    if (row.role == Role::Bypass) return Refusal{row.bypass, argument.words[0]};
+    const bool is_clangs = row.spelling.starts_with('-');
+    const std::string value = argument.words.size() > 1 ? argument.words[1]
+                              : is_clangs               ? argument.words[0].substr(row.spelling.size())
+                                                        : argument.option.substr(row.spelling.size());
+    if (row.form == Form::JoinedOrNext && value.empty())
+      return Refusal{Reason::MalformedCommand, argument.words[0] + " has no value"};
+    invocation_.targets_this_cpu |= has_text(argument.option, "=native") || (is_clangs && value == "native");
+    if (row.role == Role::HostOptions || row.role == Role::PreprocessorOptions)
+      return add_clang_option(value);
+    if (row.role == Role::Source) sources_.push_back({value, at});
+    if (!is_clangs) remember(row, value);
+    return std::nullopt;
+  }
+
+  void remember(const OptionRow& row, const std::string& value) {
+    Invocation::Named& named = invocation_.named;
+    debug_.take(std::string(row.spelling) + value);
+    compiles_only_ |= row.role == Role::Phase;
+    shows_includes_ |= row.role == Role::ShowIncludes;
+    if (row.role == Role::Output) object_ = value;
+    if (row.role == Role::IncludeDirectory) named.include_directories.push_back(value);
+    if (row.role == Role::ForcedInclude) named.forced_includes.push_back(value);
+    if (row.role == Role::HeaderList) named.header_list = value;
+    if (row.role == Role::Parallelism) invocation_.jobs = std::atoi(value.c_str());
+    if (row.role == Role::IncludeVariable) {
+      invocation_.variables.push_back(kIsWindows ? upper_case(value) : value);
+      for (const std::string_view directory :
+           kiln::split(environment_.value_or(invocation_.variables.back(), ""), ';'))
+        named.include_directories.emplace_back(directory);
+    }
+    if (row.spelling == "Yc") created_header_ = value;
+    if (row.spelling == "Yu") used_header_ = value;
+    if (row.spelling == "Y-") ignores_precompiled_ = true;
+    if (row.spelling.starts_with("Fp")) precompiled_ = value;
+    if (row.spelling.starts_with("Fd")) pdb_ = value;
+    if (row.spelling == "FA") listing_ = has_text(value, "c") ? ".cod" : ".asm";
+    if (row.spelling == "Fa") listing_path_ = value;
+  }
+
+  std::optional<Refusal> add_clang_option(const std::string& option) {
+    invocation_.implicit_arguments.push_back(option);
+    const std::optional<OptionMatch> inner = match_gnu_option(option);
+    return inner && inner->row->role == Role::Bypass ? std::optional(Refusal{inner->row->bypass, option})
+                                                     : std::nullopt;
+  }
+
+  void name_files() {
+    Invocation::Named& named = invocation_.named;
+    const std::string_view stem = stem_of(invocation_.source);
+    if (listing_ || listing_path_)
+      named.outputs.push_back(output_file(listing_path_.value_or(""), stem, listing_.value_or(".asm")));
+    if (debug_.needs_server() && has_own_pdb_server(environment_) && dialect_ == ClDialect::Microsoft) {
+      named.own_pdb = pdb_;
+      named.outputs.push_back(pdb_);
+    }
+    const std::optional<std::string>& header = created_header_ ? created_header_ : used_header_;
+    if (!header || ignores_precompiled_) return;
+    const std::string_view default_stem = !precompiled_.empty() ? "vc140"
+                                          : header->empty()     ? stem
+                                                                : stem_of(*header);
+    named.precompiled_header = output_file(precompiled_, default_stem, ".pch");
+    named.creates_precompiled_header = created_header_.has_value();
+    if (created_header_) named.outputs.push_back(named.precompiled_header);
+  }
+
+  Strings words_for(const Source& source, bool drops_parallelism) const {
+    Strings words;
+    for (size_t at = 0; at < arguments_.size(); ++at) {
+      const bool is_other =
+          at != source.position && std::ranges::binary_search(sources_, at, {}, &Source::position);
+      if (is_other || (drops_parallelism && arguments_[at].option.starts_with("MP"))) continue;
+      words.insert(words.end(), arguments_[at].words.begin(), arguments_[at].words.end());
+    }
+    return words;
+  }
+
+  Result<Invocation> split() {
+    constexpr size_t kMaxWords = 1'000'000;
+    std::set<std::string> objects;
+    for (const Source& source : sources_)
+      objects.insert(lower_case(output_file(object_, stem_of(source.path), "")));
+    // Sources that share an output are for the compiler to refuse, or to take in its own order.
+    if (objects.size() < sources_.size() || created_header_ ||
+        sources_.size() * (arguments_.size() - sources_.size()) > kMaxWords)
+      return Refusal{Reason::MultipleSources};
+    for (const Source& source : sources_) invocation_.parts.push_back(words_for(source, true));
+    return std::move(invocation_);
+  }
+
+  const ClDialect dialect_;
+  const Environment& environment_;
+  std::vector<ClArgument> arguments_;
   Invocation invocation_{.kind = Invocation::Kind::Cl};
-  Strings sources_;
+  std::vector<Source> sources_;
+  DebugOptions debug_;
+  std::string object_;
+  std::string pdb_;
+  std::string precompiled_;
+  std::optional<std::string> created_header_;
+  std::optional<std::string> used_header_;
+  std::optional<std::string> listing_;  // Its extension.
+  std::optional<std::string> listing_path_;
   bool compiles_only_ = false;
+  bool shows_includes_ = false;
+  bool ignores_precompiled_ = false;
 };
 
 }  // namespace
 
-Result<Invocation> parse_cl(const Strings& arguments, const Environment& environment,
+const OptionRow* row_of(ClDialect dialect, const ClArgument& argument) {
+  if (argument.option.empty()) return nullptr;
+  std::optional<OptionMatch> match = match_cl_option(argument.option);
+  if (!match && dialect == ClDialect::Clang) match = match_gnu_option(argument.words[0]);
+  return match ? match->row : nullptr;
+}
+
+Result<Invocation> parse_cl(ClDialect dialect, const Strings& arguments, const Environment& environment,
                             const ReadFile& read_file) {
-  Strings words = split_windows_words(environment.value_or("CL", ""));
-  ResponseFiles files(read_file);
-  if (auto refusal = expand(arguments, files, 0, words)) return *refusal;
-  for (std::string& word : split_windows_words(environment.value_or("_CL_", "")))
-    words.push_back(std::move(word));
-  return ClParser().parse(std::move(words));
+  ClParser parser(dialect, environment);
+  if (auto refusal = parser.scan(expand_cl_command(dialect, arguments, environment, read_file)))
+    return *refusal;
+  Result<Invocation> invocation = std::move(parser).finish();
+  // clang's holds the mtimes of its headers, and refuses to be used once they differ.
+  if (invocation && invocation->named.creates_precompiled_header && dialect == ClDialect::Clang)
+    return Refusal{Reason::PrecompiledHeader, "/Yc"};
+  return invocation;
+}
+
+std::optional<Refusal> review_cl_host_options(const Strings& options, const Environment& environment,
+                                              const ReadFile& read_file, Invocation& invocation) {
+  ClParser parser(ClDialect::Microsoft, environment);
+  if (auto refusal = parser.scan(expand_cl_command(ClDialect::Microsoft, options, environment, read_file)))
+    return refusal;
+  return std::move(parser).finish_as_host_options(invocation);
 }
 
 }  // namespace kiln

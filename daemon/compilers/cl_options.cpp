@@ -5,7 +5,8 @@ namespace {
 
 using enum Form;
 
-// Each may start with / or -. The longest spelling that matches wins.
+// Each may start with / or -. The longest spelling that matches wins. common/cl/command.cpp
+// has joined each value to its option.
 constexpr OptionRow kOptions[] = {
     {"c", Flag, Role::Phase},
     {"Fo", Prefix, Role::Output},
@@ -38,24 +39,39 @@ constexpr OptionRow kOptions[] = {
     {"guard:", Prefix},
     {"openmp", Prefix},
     {"permissive", Prefix},
-    {"showIncludes", Prefix},
+    {"showIncludes", Prefix, Role::ShowIncludes},
     {"showFilenames", Prefix},
     {"std:", Prefix},
     {"vd", Prefix},
     {"vm", Prefix},
     {"volatile:", Prefix},
     {"Brepro", Prefix},
-    {"MP", Prefix},
+    {"MP", Prefix, Role::Parallelism},
+    {"await", Prefix},
+    {"cgthreads", Prefix},
+    {"constexpr:", Prefix},
+    {"favor:", Prefix},
+    {"feature:", Prefix},
+    {"fpcvt:", Prefix},
+    {"fno-sanitize-", Prefix},
+    {"external:templates", Prefix},
+    {"pathmap:", Prefix},
+    {"d1trimfile:", Prefix},
+    {"d2FH4", Prefix},
+    {"vlen", Prefix},
+    {"Yl", Prefix},
+    {"Zo", Prefix},
+    {"validate-charset", Prefix},
     {"sdl", Prefix},
     {"JMC", Prefix},
     {"fsanitize=", Prefix},
 
-    {"D", JoinedOrNext},
-    {"U", JoinedOrNext},
-    {"I", JoinedOrNext},
-    {"FI", JoinedOrNext},
-    {"external:I", JoinedOrNext},
-    {"imsvc", JoinedOrNext},
+    {"D", JoinedOrNext, Role::Define},
+    {"U", JoinedOrNext, Role::Define},
+    {"I", JoinedOrNext, Role::IncludeDirectory},
+    {"FI", JoinedOrNext, Role::ForcedInclude},
+    {"external:I", JoinedOrNext, Role::IncludeDirectory},
+    {"imsvc", JoinedOrNext, Role::IncludeDirectory},
     {"winsysroot", JoinedOrNext},
     {"vctoolsdir", JoinedOrNext},
     {"vctoolsversion", JoinedOrNext},
@@ -65,7 +81,16 @@ constexpr OptionRow kOptions[] = {
     {"FA", Prefix},
     {"Fa", Prefix},
     {"Fd", Prefix},
+    {"Fd:", JoinedOrNext},
     {"Fp", Prefix},
+    {"Fp:", JoinedOrNext},
+    {"external:env:", Prefix, Role::IncludeVariable},
+    {"sourceDependencies", JoinedOrNext, Role::HeaderList},
+    {"ifcOutput", JoinedOrNext},  // Only a module has one, and its list of headers says so.
+    {"Xclang", JoinedOrNext, Role::PreprocessorOptions},
+    {"mllvm", JoinedOrNext},
+    {"target", JoinedOrNext},
+    {"Yc", Prefix},
     {"Yu", Prefix},
     {"Y-", Flag},
     {"FC", Flag},
@@ -82,12 +107,30 @@ constexpr OptionRow kOptions[] = {
     {"Zi", Flag},
     {"ZI", Flag},
     {"Zl", Flag},
-    {"Zo", Flag},
     {"bigobj", Flag},
     {"hotpatch", Flag},
     {"nologo", Flag},
     {"utf-8", Flag},
-    {"validate-charset", Flag},
+    {"Za", Flag},
+    {"Ze", Flag},
+    {"Zf", Flag},
+    {"Yd", Flag},
+    {"u", Flag},
+    {"LD", Flag},
+    {"LDd", Flag},
+    {"analyze-", Flag},
+    {"d2Zi+", Flag},
+    {"experimental:c11atomics", Flag},
+    {"experimental:deterministic", Flag},
+    {"experimental:external", Flag},
+    {"experimental:preprocessor", Flag},
+    {"external:anglebrackets", Flag},
+    {"forceInterlockedFunctions", Flag},
+    {"homeparams", Flag},
+    {"jumptablerdata", Flag},
+    {"kernel", Flag},
+    {"options:strict", Flag},
+    {"presetPadding", Flag},
 
     bypass("E", Flag, Reason::PreprocessOnly),
     bypass("EP", Flag, Reason::PreprocessOnly),
@@ -95,17 +138,22 @@ constexpr OptionRow kOptions[] = {
     bypass("Zs", Flag, Reason::NoOutput),
     bypass("?", Flag, Reason::Query),
     bypass("help", Flag, Reason::Query),
-    bypass("link", Prefix, Reason::Link),
-    bypass("Yc", Prefix, Reason::PrecompiledHeader),
-    // It names a variable, which no trace shows.
-    bypass("external:env:", Prefix, Reason::UnknownOption),
+    bypass("HELP", Flag, Reason::Query),
+    bypass("sourceDependencies-", Flag, Reason::SpecialOutput),
+    bypass("sourceDependencies:", Prefix, Reason::Modules),
+    bypass("scanDependencies", Prefix, Reason::Modules),
+    bypass("interface", Flag, Reason::Modules),
+    bypass("internalPartition", Flag, Reason::Modules),
+    bypass("exportHeader", Flag, Reason::Modules),
+    bypass("headerUnit", Prefix, Reason::Modules),
+    bypass("reference", Prefix, Reason::Modules),
+    bypass("Gm", Flag, Reason::KeepsIntermediates),
 };
 
 }  // namespace
 
-std::optional<OptionMatch> match_cl_option(std::string_view argument) {
-  if (!argument.starts_with('/') && !argument.starts_with('-')) return std::nullopt;
-  return longest_match(kOptions, argument.substr(1));
+std::optional<OptionMatch> match_cl_option(std::string_view option) {
+  return longest_match(kOptions, option);
 }
 
 }  // namespace kiln

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "common/response_files.h"
+#include "common/words.h"
 #include "daemon/compilers/option.h"
-#include "daemon/compilers/response_files.h"
-#include "daemon/compilers/words.h"
 
 namespace kiln {
 namespace {
@@ -30,16 +30,13 @@ struct Scan {
   bool targets_this_cpu = false;
 };
 
-std::optional<Refusal> expand(const Strings& arguments, ResponseFiles& files, int depth, Strings& expanded) {
+void expand(const Strings& arguments, ResponseFiles& files, int depth, Strings& expanded) {
   for (const std::string& argument : arguments) {
     // The name stays, so that it is part of the key.
     expanded.push_back(argument);
     if (!argument.starts_with('@')) continue;
-    const Result<std::string> text = files.read(argument.substr(1), depth);
-    if (!text) return text.refusal();
-    if (auto refusal = expand(split_response_file(*text), files, depth + 1, expanded)) return refusal;
+    expand(split_response_file(files.read(argument.substr(1), depth)), files, depth + 1, expanded);
   }
-  return std::nullopt;
 }
 
 std::optional<Refusal> apply(const OptionRow& row, std::string_view value, Scan& scan) {
@@ -72,7 +69,7 @@ std::optional<Refusal> apply(const OptionRow& row, std::string_view value, Scan&
 Result<Scan> scan_arguments(const Strings& arguments, const ReadFile& read_file) {
   Scan scan;
   ResponseFiles files(read_file);
-  if (auto refusal = expand(arguments, files, 0, scan.arguments)) return *refusal;
+  expand(arguments, files, 0, scan.arguments);
   Strings words = scan.arguments;
   std::erase_if(words, [](const std::string& word) { return word.starts_with('@'); });
 

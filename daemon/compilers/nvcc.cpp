@@ -3,10 +3,11 @@
 #include <array>
 #include <set>
 
+#include "common/response_files.h"
+#include "common/words.h"
+#include "daemon/compilers/cl.h"
 #include "daemon/compilers/gnu.h"
 #include "daemon/compilers/option.h"
-#include "daemon/compilers/response_files.h"
-#include "daemon/compilers/words.h"
 
 namespace kiln {
 namespace {
@@ -17,16 +18,24 @@ bool is_source(const std::string& path) { return contains(kSourceExtensions, ext
 
 class NvccParser {
  public:
-  explicit NvccParser(const ReadFile& read_file) : read_file_(read_file), files_(read_file) {}
+  NvccParser(const Environment& environment, const ReadFile& read_file, bool is_for_windows)
+      : environment_(environment),
+        read_file_(read_file),
+        files_(read_file),
+        is_for_windows_(is_for_windows) {}
 
   std::optional<Refusal> scan(const Strings& words, int depth) {
     for (size_t at = 0; at < words.size(); ++at) {
       const size_t first = at;
       const std::string& word = words[at];
-      const bool is_option = word.starts_with('-') && word != "-";
+      const bool is_option = (word.starts_with('-') && word != "-") ||
+                             (is_for_windows_ && word.starts_with('/') && !is_source(word));
       std::optional<OptionMatch> match = match_nvcc_option(word);
       const bool own = match.has_value();
-      if (!own) match = match_gnu_option(word);
+      if (!own)
+        match = !is_for_windows_ ? match_gnu_option(word)
+                : is_option      ? match_cl_option(std::string_view(word).substr(1))
+                                 : std::nullopt;
       if (is_option && !match) return Refusal{Reason::UnknownOption, word};
       if (match && match->row->role == Role::Bypass) return Refusal{match->row->bypass, word};
       if (match && match->takes_next() && ++at == words.size()) {
@@ -35,7 +44,8 @@ class NvccParser {
       const bool is_keyed = !match || match->row->role != Role::Parallelism;
       for (size_t taken = first; taken <= at; ++taken) {
         // nvcc pastes its arguments into shell commands.
-        if (has_substitution(words[taken])) substitution_ = words[taken];
+        if (is_for_windows_ ? has_text(words[taken], "%") : has_substitution(words[taken]))
+          substitution_ = words[taken];
         if (is_keyed) invocation_.arguments.push_back(words[taken]);
         if (is_option && !own) host_options_.push_back(words[taken]);
       }
@@ -58,17 +68,30 @@ class NvccParser {
       return Refusal{Reason::UnsupportedLanguage, source};
     }
     if (substitution_) return Refusal{Reason::ShellExpansion, *substitution_};
-    if (auto refusal = review_host_options(host_options_, read_file_, invocation_)) return *refusal;
+    // Nothing tells which libraries it reads there.
+    if (links && is_for_windows_) return Refusal{Reason::Link, "of device code on Windows"};
+    if (auto refusal = is_for_windows_
+                           ? review_cl_host_options(host_options_, environment_, read_file_, invocation_)
+                           : review_host_options(host_options_, read_file_, invocation_))
+      return *refusal;
+    const std::string object_suffix = is_for_windows_ ? ".obj" : ".o";
 
     invocation_.source = source;
     const std::string_view stem = links                  ? "a_dlink"
                                   : suffix_ == ".cpp.ii" ? base_name(source)
                                                          : stem_of(source);
-    invocation_.output = join_path(output_directory_, output_.value_or(std::string(stem).append(suffix_)));
+    invocation_.output =
+        join_path(output_directory_,
+                  output_.value_or(std::string(stem).append(suffix_ == ".o" ? object_suffix : suffix_)));
     // nvcc puts the directory in front even of an absolute target.
     invocation_.depfile.target =
         (output_directory_.empty() ? "" : output_directory_ + '/') +
-        depfile_target_.value_or(output_.value_or(std::string(stem_of(source)) + ".o"));
+        depfile_target_.value_or(output_.value_or(std::string(stem_of(source)) + object_suffix));
+    if (is_for_windows_ && writes_depfile_) {
+      const std::string& output = invocation_.output;
+      invocation_.named.header_list =
+          depfile_.value_or(output.substr(0, output.size() - extension_of(output).size()) + ".d");
+    }
     return std::move(invocation_);
   }
 
@@ -80,6 +103,23 @@ class NvccParser {
         break;
       case Role::UserHeadersOnly:
         invocation_.depfile.system_headers = false;
+        [[fallthrough]];
+      case Role::WritesDepfile:
+        writes_depfile_ = true;
+        break;
+      case Role::HeaderList:
+        depfile_ = value;
+        break;
+      case Role::HostCompiler:
+        invocation_.named.host_compiler = replace_all(value, "\"", "");
+        break;
+      case Role::IncludeDirectory:
+      case Role::ForcedInclude:
+        for (const std::string_view path : split(value, ',')) {
+          (row.role == Role::ForcedInclude ? invocation_.named.forced_includes
+                                           : invocation_.named.include_directories)
+              .push_back(replace_all(path, "\"", ""));
+        }
         break;
       case Role::PhonyTargets:
         invocation_.depfile.phony_targets = true;
@@ -103,7 +143,7 @@ class NvccParser {
         invocation_.targets_this_gpu |= has_text(value, "native");
         break;
       case Role::HostOptions:
-        add_host_options(value);
+        is_for_windows_ ? add_cl_options(value) : add_host_options(value);
         break;
       case Role::OptionsFile:
         return read_options_files(value, depth);
@@ -111,6 +151,13 @@ class NvccParser {
         break;
     }
     return std::nullopt;
+  }
+
+  void add_cl_options(std::string_view list) {
+    for (const std::string_view piece : split_host_list(list)) {
+      for (std::string& word : split_windows_words(piece.substr(piece.starts_with(',') ? 1 : 0)))
+        host_options_.push_back(std::move(word));
+    }
   }
 
   void add_host_options(std::string_view list) {
@@ -126,15 +173,15 @@ class NvccParser {
 
   std::optional<Refusal> read_options_files(std::string_view list, int depth) {
     for (const std::string& path : split_nvcc_list(list)) {
-      const Result<std::string> text = files_.read(path, depth);
-      if (!text) return text.refusal();
-      if (auto refusal = scan(split_nvcc_words(*text), depth + 1)) return refusal;
+      if (auto refusal = scan(split_nvcc_words(files_.read(path, depth)), depth + 1)) return refusal;
     }
     return std::nullopt;
   }
 
+  const Environment& environment_;
   const ReadFile& read_file_;
   ResponseFiles files_;
+  const bool is_for_windows_;
   Invocation invocation_{.kind = Invocation::Kind::Nvcc};
   Strings sources_;
   Strings host_options_;
@@ -143,20 +190,17 @@ class NvccParser {
   std::optional<std::string> depfile_target_;
   std::string output_directory_;
   std::optional<std::string> substitution_;
+  std::optional<std::string> depfile_;
+  bool writes_depfile_ = false;
   bool has_language_ = false;
 };
 
 }  // namespace
 
 Result<Invocation> parse_nvcc(const Strings& arguments, const Environment& environment,
-                              const ReadFile& read_file) {
-  Strings words = split_nvcc_words(environment.value_or("NVCC_PREPEND_FLAGS", ""));
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  for (std::string& word : split_nvcc_words(environment.value_or("NVCC_APPEND_FLAGS", ""))) {
-    words.push_back(std::move(word));
-  }
-  NvccParser parser(read_file);
-  if (auto refusal = parser.scan(words, 0)) return *refusal;
+                              const ReadFile& read_file, bool is_for_windows) {
+  NvccParser parser(environment, read_file, is_for_windows);
+  if (auto refusal = parser.scan(with_nvcc_variables(arguments, environment), 0)) return *refusal;
   return std::move(parser).finish();
 }
 

@@ -5,7 +5,7 @@
 namespace kiln {
 
 Result<Invocation> parse_nvcc(const Strings& arguments, const Environment& environment,
-                              const ReadFile& read_file);
+                              const ReadFile& read_file, bool is_for_windows);
 
 // Without --threads, which shuffles the plan.
 Strings dry_run_arguments(const Strings& arguments);

@@ -6,6 +6,7 @@
 #include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan_text.h"
 #include "daemon/compilers/parse.h"
+#include "daemon/compilers/windows_plan_text.h"
 #include "daemon/model/key.h"
 
 namespace kiln {
@@ -16,13 +17,16 @@ constexpr int kFirstMajorWithSeed = 13;
 
 struct OutputOption {
   std::string_view tool;
-  std::string_view option;  // With a final = if the path is joined to it.
+  std::string_view option;
   bool is_needed = true;
+
+  bool is_joined() const { return option.ends_with('=') || option == "-Fo"; }
 };
 
 // Any other temporary file that a command names is an input.
 constexpr OutputOption kOutputOptions[] = {
     {"preprocess", "-o"},
+    {"preprocess", ">"},
     {"cudafe++", "--gen_c_file_name"},
     {"cicc", "-o"},
     {"cicc", "-olto"},
@@ -33,12 +37,13 @@ constexpr OutputOption kOutputOptions[] = {
     {"fatbinary", "--create="},
     {"fatbinary", "--embedded-fatbin="},
     {"host", "-o"},
+    {"host", "-Fo"},
 };
 
 std::string tool_of(const Strings& words) {
-  const std::string_view name = base_name(words[0]);
-  if (contains(std::array{"cudafe++", "cicc", "ptxas", "fatbinary"}, name)) return std::string(name);
-  if (!is_gnu_compiler(name)) return "";
+  std::string name = program_name(words[0]);
+  if (contains(std::array{"cudafe++", "cicc", "ptxas", "fatbinary"}, name)) return name;
+  if (!is_gnu_compiler(name) && name != "cl") return "";
   return contains(words, "-E") ? "preprocess" : contains(words, "-c") ? "host" : "";
 }
 
@@ -61,9 +66,11 @@ class Planner {
 
   Result<pb::Plan> plan(PlanText text) && {
     // Several passes at once would write one file.
-    for (const std::string& option : invocation_.implicit_arguments) {
+    for (const std::string& option :
+         invocation_.is_for_windows ? Strings() : invocation_.implicit_arguments) {
       if (option.starts_with("-M") || option.starts_with("-Wp,-M")) return unknown(option);
     }
+    if (invocation_.is_for_windows && !invocation_.depfile.system_headers) return unknown("-MMD");
     // These change the names in a depfile.
     for (const std::string& option : invocation_.arguments) {
       const std::string name = option.substr(0, option.find('='));
@@ -96,7 +103,7 @@ class Planner {
     major_ = std::atoi(after_prefix(commands[0], "-D__CUDACC_VER_MAJOR__=").c_str());
     const std::string release =
         std::to_string(major_) + '.' + after_prefix(commands[0], "-D__CUDACC_VER_MINOR__=");
-    cuts_off_ = context_.early_cutoff && can_cut_off(release, invocation_);
+    cuts_off_ = context_.early_cutoff && !invocation_.is_for_windows && can_cut_off(release, invocation_);
     // With this, cicc reads the sources by the names in the line markers.
     hides_roots_ = !context_.roots.empty() && std::ranges::none_of(commands, [](const Strings& words) {
       return contains(words, "-show-src");
@@ -135,10 +142,15 @@ class Planner {
     pb::Step step;
     step.set_tool(tool_of(words));
     if (step.tool().empty()) return unknown(words[0]);
+    // Only a trace would show which sources it quotes.
+    if (invocation_.is_for_windows && contains(words, "-show-src")) return unknown("-show-src");
     step.set_label(label_of(step.tool(), words));
     step.set_preprocesses(step.tool() == "preprocess");
     adapt(words, step);
     if (auto refusal = connect(words, step)) return refusal;
+    step.set_prints_output(invocation_.is_for_windows && step.preprocesses() && contains(words, ">"));
+    if (step.prints_output()) words.resize(words.size() - 2);
+    if (invocation_.is_for_windows && contains(words, ">")) return unknown("a redirection of " + words[0]);
     set_arguments(words, step);
     for (const std::string& output : step.outputs()) {
       if (!producers_.emplace(output, plan_.steps_size()).second) return unknown("two steps write " + output);
@@ -156,7 +168,7 @@ class Planner {
     if (step.tool() == "host") {
       step.add_key_parts(context_.cpu);
       // A debugger would take kScratch for a descriptor of its own.
-      if (!after_prefix(words, "-g").empty() || contains(words, "-g")) {
+      if (!invocation_.is_for_windows && (!after_prefix(words, "-g").empty() || contains(words, "-g"))) {
         words.insert(words.begin() + 1, "-fdebug-prefix-map=" + std::string(kScratch) + "=/tmp");
       }
     }
@@ -197,9 +209,9 @@ class Planner {
     for (const OutputOption& row : kOutputOptions) {
       if (row.tool != step.tool()) continue;
       const std::string* next = value_of(words, row.option);
-      const std::string path = row.option.ends_with('=') ? after_prefix(words, row.option)
-                               : next != nullptr         ? *next
-                                                         : "";
+      const std::string path = row.is_joined()   ? after_prefix(words, row.option)
+                               : next != nullptr ? *next
+                                                 : "";
       if (path.empty()) continue;
       written.push_back(path);
       if (row.is_needed) step.add_outputs(path);
@@ -276,10 +288,11 @@ class Planner {
 
 }  // namespace
 
-Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation,
-                           const PlanContext& context) {
+Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation, const PlanContext& context,
+                           const Environment& environment, const ReadFile& read_file) {
   if (has_text(invocation.source + invocation.output, "tmpxft_")) return Refusal{Reason::NvccStep};
-  Result<PlanText> text = read_plan_text(dry_run);
+  Result<PlanText> text = invocation.is_for_windows ? read_windows_plan_text(dry_run, environment, read_file)
+                                                    : read_plan_text(dry_run);
   if (!text) return text.refusal();
   return Planner(invocation, context).plan(std::move(*text));
 }

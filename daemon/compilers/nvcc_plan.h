@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/environment.h"
+#include "common/response_files.h"
 #include "common/roots.h"
 #include "daemon/model/invocation.h"
 #include "daemon/model/reason.h"
@@ -18,7 +20,9 @@ struct PlanContext {
 };
 
 // Turns the output of `nvcc --dryrun` into steps. Refuses a plan with anything that it does not know.
-Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation,
-                           const PlanContext& context);
+// The last two are for a Windows plan's cl commands.
+Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation, const PlanContext& context,
+                           const Environment& environment = Environment(Strings()),
+                           const ReadFile& read_file = {});
 
 }  // namespace kiln

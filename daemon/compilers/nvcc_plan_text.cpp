@@ -2,13 +2,11 @@
 
 #include "common/environment.h"
 #include "common/roots.h"
-#include "daemon/compilers/words.h"
+#include "common/words.h"
 
 namespace kiln {
 namespace {
 
-constexpr std::string_view kMark = "#$ ";
-constexpr std::string_view kFilter = "-- Filter Dependencies -- > ";
 constexpr std::string_view kTemporary = "tmpxft_";
 constexpr size_t kProcessIdLength = 8;
 
@@ -28,6 +26,8 @@ std::optional<Strings> split_command(std::string_view line, const Strings& assig
   words->insert(words->begin(), std::string(*directory) + "/cicc");
   return words;
 }
+
+}  // namespace
 
 // Goes by the first word that is nothing but the path of a temporary file.
 void move_temporaries(PlanText& plan) {
@@ -50,8 +50,6 @@ void move_temporaries(PlanText& plan) {
   }
 }
 
-}  // namespace
-
 std::string* value_of(Strings& words, std::string_view option) {
   const auto found = std::ranges::find(words, option);
   return found == words.end() || found + 1 == words.end() ? nullptr : &found[1];
@@ -68,7 +66,7 @@ Result<PlanText> read_plan_text(std::string_view dry_run) {
   if (dry_run.ends_with('\n')) dry_run.remove_suffix(1);
   for (std::string_view line : split(dry_run, '\n')) {
     const Refusal unknown{Reason::ShellExpansion, std::string(line.substr(0, 200))};
-    if (!line.starts_with(kMark)) {
+    if (!line.starts_with(kPlanMark)) {
       // Anywhere else it may be the rest of an argument with a line break.
       const bool is_warning =
           plan.commands.empty() && (plan.assignments.empty() || line.starts_with("nvcc "));
@@ -76,9 +74,9 @@ Result<PlanText> read_plan_text(std::string_view dry_run) {
       plan.driver_text.append(line).append("\n");
       continue;
     }
-    line.remove_prefix(kMark.size());
-    if (line.starts_with(kFilter) && !plan.depfile) {
-      plan.depfile = line.substr(kFilter.size());
+    line.remove_prefix(kPlanMark.size());
+    if (line.starts_with(kFilterMark) && !plan.depfile) {
+      plan.depfile = line.substr(kFilterMark.size());
       plan.commands_before_depfile = plan.commands.size();
     } else if (is_assignment(line)) {
       if (!plan.commands.empty()) return unknown;

@@ -21,6 +21,11 @@ struct PlanText {
   std::string temporary_directory = "/tmp";
 };
 
+inline constexpr std::string_view kPlanMark = "#$ ";
+inline constexpr std::string_view kFilterMark = "-- Filter Dependencies -- > ";
+
+void move_temporaries(PlanText& plan);
+
 // The word after `option`, or null.
 std::string* value_of(Strings& words, std::string_view option);
 // The rest of the first word that starts with `prefix`, or nothing.

@@ -33,6 +33,14 @@ enum class Role {
   UserHeadersOnly,
   PhonyTargets,
   Parallelism,  // Left out of the key.
+  Define,
+  IncludeDirectory,
+  IncludeVariable,
+  ForcedInclude,
+  ShowIncludes,
+  HeaderList,
+  WritesDepfile,
+  HostCompiler,
 };
 
 struct OptionRow {
@@ -75,7 +83,8 @@ inline std::optional<OptionMatch> longest_match(std::span<const OptionRow> rows,
   return best;
 }
 
-std::optional<OptionMatch> match_cl_option(std::string_view argument);
+// Without the / or -.
+std::optional<OptionMatch> match_cl_option(std::string_view option);
 std::optional<OptionMatch> match_gnu_option(std::string_view argument);
 std::optional<OptionMatch> match_nvcc_option(std::string_view argument);
 

@@ -9,7 +9,7 @@
 namespace kiln {
 namespace {
 
-// "g++" for x86_64-linux-gnu-g++-12, and "cl" for clang-cl.
+// "g++" for x86_64-linux-gnu-g++-12.
 std::string_view driver_name(std::string_view compiler) {
   const std::vector<std::string_view> parts = split(base_name(compiler), '-');
   for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
@@ -27,15 +27,23 @@ Result<Invocation> parse_command(std::string_view compiler, const Strings& argum
   const ReadFile read_and_keep = [&](const std::string& path) {
     return files.emplace_back(Invocation::ResponseFile{path, read_file(path)}).text;
   };
-  const bool is_nvcc = driver_name(compiler) == "nvcc";
-  const bool is_cl = driver_name(compiler) == "cl" && base_name(compiler).starts_with("clang-cl");
-  if (!is_nvcc && !is_cl && !is_gnu_compiler(compiler))
+  const bool is_for_windows = lower_case(extension_of(compiler)) == ".exe";
+  const bool is_nvcc = driver_name(program_name(compiler)) == "nvcc";
+  const std::optional<ClDialect> dialect = cl_dialect_of(compiler);
+  if (!is_nvcc && !dialect && (kIsWindows || !is_gnu_compiler(compiler)))
     return Refusal{Reason::UnsupportedCompiler, std::string(base_name(compiler))};
-  Result<Invocation> invocation = is_nvcc ? parse_nvcc(arguments, environment, read_and_keep)
-                                  : is_cl ? parse_cl(arguments, environment, read_and_keep)
-                                          : parse_gnu(arguments, read_and_keep);
-  if (invocation) invocation->response_files = std::move(files);
-  return invocation;
+  try {
+    Result<Invocation> invocation = is_nvcc
+                                        ? parse_nvcc(arguments, environment, read_and_keep, is_for_windows)
+                                    : dialect ? parse_cl(*dialect, arguments, environment, read_and_keep)
+                                              : parse_gnu(arguments, read_and_keep);
+    if (!invocation) return invocation;
+    invocation->response_files = std::move(files);
+    invocation->is_for_windows = is_for_windows;
+    return invocation;
+  } catch (const BadResponseFile& error) {
+    return Refusal{Reason::ResponseFile, error.what()};
+  }
 }
 
 bool is_gnu_compiler(std::string_view compiler) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "daemon/compilers/cl_halves.h"
 #include "daemon/compilers/option.h"
 
 namespace kiln {
@@ -24,10 +25,26 @@ Strings scan_arguments(const Strings& arguments) {
   return scan;
 }
 
+std::optional<RemoteCommands> windows_commands(const pb::Command& command, const Invocation& invocation) {
+  if (invocation.kind == Invocation::Kind::Nvcc) return std::nullopt;
+  if (invocation.kind != Invocation::Kind::Cl) return RemoteCommands();
+  const ClDialect dialect = cl_dialect_of(command.compiler()).value_or(ClDialect::Microsoft);
+  std::optional<ClHalves> halves = halve_cl(dialect, invocation);
+  if (!halves) return std::nullopt;
+  RemoteCommands commands{{}, std::move(halves->preprocess)};
+  if (dialect == ClDialect::Microsoft) return commands;
+  Strings& probe = commands.probes.emplace_back(Strings{command.compiler(), "-###"});
+  probe.insert(probe.end(), invocation.arguments.begin(), invocation.arguments.end());
+  return commands;
+}
+
 }  // namespace
 
 std::optional<RemoteCommands> remote_commands(const pb::Command& command, const Invocation& invocation) {
-  if (invocation.kind == Invocation::Kind::Cl && !invocation.targets_this_cpu) {
+  if (kIsWindows) return windows_commands(command, invocation);
+  if (invocation.kind == Invocation::Kind::Cl) {
+    if (invocation.targets_this_cpu || cl_dialect_of(command.compiler()) != ClDialect::Clang)
+      return std::nullopt;
     RemoteCommands commands{{{command.compiler(), "--version"}},
                             {"/Zs", "-Xclang", "-Eonly", "-Qunused-arguments"}};
     commands.scan.insert(commands.scan.end(), command.arguments().begin(), command.arguments().end());

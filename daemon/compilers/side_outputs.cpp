@@ -25,6 +25,9 @@ void add_named(const Strings& arguments, Strings& outputs) {
 
 Strings named_outputs(const Invocation& invocation) {
   Strings outputs = {invocation.output};
+  outputs.insert(outputs.end(), invocation.named.outputs.begin(), invocation.named.outputs.end());
+  if (!invocation.named.header_list.empty()) outputs.push_back(invocation.named.header_list);
+  if (invocation.is_for_windows && invocation.kind == Invocation::Kind::Nvcc) return outputs;
   add_named(invocation.arguments, outputs);
   add_named(invocation.implicit_arguments, outputs);
   return outputs;
@@ -40,7 +43,9 @@ bool may_write(const Invocation& invocation, const std::string& directory, const
   const bool is_derived = (parent_of(path) == parent_of(output) || parent_of(path) == directory) &&
                           (stem_of(path) == stem_of(output) || stem_of(path) == stem_of(invocation.source)) &&
                           contains(kDerivedExtensions, extension_of(path)) && !has_text(path, {"\0", 1});
-  const auto is_it = [&](const std::string& named) { return absolute_path(directory, named) == path; };
+  const auto is_it = [&](const std::string& named) {
+    return is_same_path(absolute_path(directory, named), path);
+  };
   return is_derived || std::ranges::any_of(named_outputs(invocation), is_it);
 }
 

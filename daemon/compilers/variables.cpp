@@ -33,7 +33,9 @@ constexpr std::string_view kNames[] = {
     "POSIXLY_CORRECT",
     "COLLECT_GCC_OPTIONS",
     "COLLECT_AS_OPTIONS",
-    // clang-cl
+    // cl and clang-cl
+    "VSLANG",
+    "VCTOOLSINSTALLDIR",
     "CL",
     "_CL_",
     "INCLUDE",

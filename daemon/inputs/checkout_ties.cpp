@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <climits>
+#include <functional>
 
 #include "daemon/inputs/source_scan.h"
 
@@ -20,7 +20,8 @@ std::string with_octal_escapes(std::string_view path) {
 
 bool has_any(std::string_view text, const Strings& parts) {
   return std::ranges::any_of(parts, [&](const std::string& part) {
-    return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
+    return std::search(text.begin(), text.end(),
+                       std::boyer_moore_horspool_searcher(part.begin(), part.end())) != text.end();
   });
 }
 
@@ -46,7 +47,7 @@ bool file_holds_root(const std::string& path, const Roots& roots) {
   bool found = false;
   std::string window;
   read_chunks(open_for_reading(path), [&](std::string_view chunk) {
-    window.erase(0, window.size() - std::min<size_t>(window.size(), PATH_MAX)).append(chunk);
+    window.erase(0, window.size() - std::min<size_t>(window.size(), kMaxPathLength)).append(chunk);
     found = found || has_any(window, spellings);
   });
   return found;

@@ -20,7 +20,7 @@ bool is_as_seen(const Target& target, const pb::Access& access) {
   const std::optional<Stamp> seen = first_stamp(access);
   if (!seen) return target.kind == Kind::Absent;
   if (seen->is_directory() && !access.listed()) return target.kind == Kind::Directory;
-  return target.kind != Kind::Absent && (target.stamp == *seen || target.path == "/");
+  return target.kind != Kind::Absent && (target.stamp == *seen || target.path == parent_of(target.path));
 }
 
 // The state of one call to InputRecorder::record.

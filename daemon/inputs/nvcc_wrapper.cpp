@@ -1,7 +1,8 @@
 #include "daemon/inputs/nvcc_wrapper.h"
 
 #include "common/files.h"
-#include "daemon/compilers/words.h"
+#include "common/words.h"
+#include "daemon/reapi/installed_tool.h"
 
 namespace kiln {
 namespace {
@@ -14,6 +15,7 @@ bool is_large(const std::string& path) { return stamp_of(path).value_or(Stamp{})
 }  // namespace
 
 std::optional<std::string> unwrapped_nvcc(const std::string& compiler) {
+  if (kIsWindows) return installed_tool(compiler) ? std::optional(compiler) : std::nullopt;
   if (is_large(compiler)) return compiler;
   if (!stamp_of(compiler).value_or(Stamp{}).is_regular()) return std::nullopt;
   const std::string script = read_file(compiler, kMaxWrapperSize);

@@ -11,7 +11,6 @@ Digest listing_digest(const std::string& directory) {
 }
 
 PathFacts::PathFacts(const Roots& roots) : roots_(roots) {
-  targets_["/"] = {Kind::Directory, "/"};
   for (const std::string& root : roots.directories()) {
     const std::optional<Stamp> stamp = own_stamp_of(root);
     if (stamp && stamp->is_directory()) targets_[root] = {Kind::Directory, root, *stamp};
@@ -26,6 +25,7 @@ const PathFacts::Target& PathFacts::resolve(const std::string& path) {
 
 const PathFacts::Target& PathFacts::walk(const std::string& path, int links) {
   if (const auto known = targets_.find(path); known != targets_.end()) return known->second;
+  if (parent_of(path) == path) return targets_[path] = {Kind::Directory, path};
   const Target& parent = walk(std::string(parent_of(path)), links);
   const std::string_view name = base_name(path);
   Target target;

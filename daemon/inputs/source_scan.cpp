@@ -1,7 +1,5 @@
 #include "daemon/inputs/source_scan.h"
 
-#include <climits>
-
 #include "common/text.h"
 
 namespace kiln {
@@ -13,7 +11,7 @@ void add_names(std::string_view directive, std::string& names) {
     if (close == std::string_view::npos) break;
     const std::string_view name = directive.substr(open + 1, close - open - 1);
     const bool is_closed = directive[close] == (directive[open] == '<' ? '>' : '"');
-    if (is_closed && !name.empty() && name.size() < PATH_MAX) names.append(name).push_back('\0');
+    if (is_closed && !name.empty() && name.size() < kMaxPathLength) names.append(name).push_back('\0');
     open = directive.find_first_of("<\"", is_closed ? close + 1 : close);
   }
 }

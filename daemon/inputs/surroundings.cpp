@@ -38,11 +38,11 @@ void add_variables_in_script(std::string_view text, std::set<std::string>& names
   constexpr std::array kIgnored = {"PATH", "PWD", "OLDPWD", "SHLVL", "TMPDIR", "_"};
   const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   const auto is_lower = [](unsigned char letter) { return std::islower(letter) != 0; };
-  for (const auto* start = text.begin(); start != text.end();) {
+  for (auto start = text.begin(); start != text.end();) {
     start = std::find_if(start, text.end(), is_word);
     const std::string_view before(text.begin(), start);
     const std::string_view word(start, std::find_if_not(start, text.end(), is_word));
-    start = word.end();
+    start += static_cast<ptrdiff_t>(word.size());
     if (word.empty() || std::isdigit(static_cast<unsigned char>(word[0])) != 0 || contains(kIgnored, word))
       continue;
     const bool is_marked = before.ends_with('$') || before.ends_with('{') || before.ends_with("(\"") ||

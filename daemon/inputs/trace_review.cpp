@@ -28,6 +28,7 @@ class Review {
       : trace_(report.trace()),
         step_(report.command().step()),
         invocation_(invocation),
+        directory_(report.command().directory()),
         output_(absolute_path(report.command().directory(), invocation.output)),
         source_(absolute_path(report.command().directory(), invocation.source)) {
     for (const Invocation::ResponseFile& file : invocation.response_files) {
@@ -45,7 +46,6 @@ class Review {
       if (auto refusal = add(access)) return *refusal;
     }
     if (!has_output_ && !is_within(output_, kScratch)) return Refusal{Reason::MissingOutput, output_};
-    footprint_.steps = tools_in(trace_);
     return std::move(footprint_);
   }
 
@@ -74,7 +74,9 @@ class Review {
     if (is_change) return add_change(access);
     if (access.unstable()) return Refusal{Reason::EditedDuringCompile, path};
     if (contains(incidental_directories_, path)) return {};
-    if (contains(response_files_, path)) {  // The key holds its text.
+    if (std::ranges::any_of(response_files_, [&](const std::string& file) {
+          return is_same_path(file, path);
+        })) {  // The key holds its text.
       return first_stamp(access) == stamp_of(path)
                  ? std::nullopt
                  : std::optional(Refusal{Reason::EditedDuringCompile, path});
@@ -114,7 +116,8 @@ class Review {
     const std::optional<Stamp> stamp = stamp_of(path);
     if (!stamp) return access.has_stamp() ? std::optional(unexpected) : std::nullopt;  // A temporary file.
     if (!stamp->is_regular()) return Refusal{Reason::SpecialOutput, path};
-    if (path != output_ && !is_side_output(base_name(path))) return unexpected;
+    if (path != output_ && !is_side_output(base_name(path)) && !may_write(invocation_, directory_, path))
+      return unexpected;
     has_output_ |= path == output_;
     footprint_.outputs.push_back({path, is_rewritten_in_place(path, output_)});
     return {};
@@ -132,6 +135,7 @@ class Review {
   const pb::Step& step_;
   Strings response_files_;
   const Invocation& invocation_;
+  const std::string& directory_;
   std::string output_;
   std::string source_;
   Strings incidental_directories_;  // Checked or listed, but without effect on the result.
@@ -142,10 +146,12 @@ class Review {
 }  // namespace
 
 Strings tools_in(const pb::Trace& trace) {
+  Strings names;
+  for (const pb::Program& program : trace.programs()) names.push_back(program.name());
+  for (const std::string& path : trace.started_programs()) names.push_back(program_name(path));
   Strings tools;
-  for (const pb::Program& program : trace.programs()) {
-    const std::string& name = program.name();
-    if (contains(kGccFrontEnds, name) || contains(kCudaTools, name) || name == "as") {
+  for (const std::string& name : names) {
+    if (contains(kGccFrontEnds, name) || contains(kCudaTools, name) || name == "as" || name == "cl") {
       tools.push_back(name);
     } else if (name.ends_with("-as") || name.starts_with("clang")) {
       tools.emplace_back(name.ends_with("-as") ? "as" : "clang");
@@ -164,6 +170,8 @@ Result<Footprint> review_trace(const pb::Report& report, const Invocation& invoc
       return Refusal{Reason::Untraceable, "the compiler talked to another program"};
     case pb::Trace::BACKGROUND_PROCESS:
       return Refusal{Reason::Untraceable, "the compiler left a process running"};
+    case pb::Trace::NO_LISTING:
+      return Refusal{Reason::Untraceable, "the compiler gave no usable list of its headers"};
     default:
       return Refusal{Reason::Untraceable, "the compiler reached files in a way that kiln cannot see"};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,18 @@ struct Invocation {
     bool phony_targets = false;
   };
 
+  // Files and directories that options of cl, or of nvcc on Windows, name or imply.
+  struct Named {
+    Strings include_directories;
+    Strings forced_includes;
+    Strings outputs;          // Besides the object and the header list.
+    std::string header_list;  // From /sourceDependencies, or nvcc's -MF.
+    std::string own_pdb;
+    std::string precompiled_header;
+    bool creates_precompiled_header = false;
+    std::string host_compiler;
+  };
+
   Kind kind = Kind::Gnu;
   std::string source;  // For a device link, its first input.
   std::string output;
@@ -31,6 +44,13 @@ struct Invocation {
   Strings implicit_arguments;
   std::vector<ResponseFile> response_files;
   NvccDepfile depfile;
+  Named named;
+  Strings variables;  // That its options name.
+  // If it has several sources, these are the arguments of a compile for each, and nothing else counts but
+  // `jobs`: how many may run at once, or 0 for one on each core.
+  std::vector<Strings> parts;
+  uint32_t jobs = 1;
+  bool is_for_windows = false;  // The compiler is a Windows program.
   bool targets_this_cpu = false;
   bool targets_this_gpu = false;
 };

@@ -42,6 +42,7 @@ constexpr std::pair<Reason, std::string_view> kNames[] = {
     {Reason::Untraceable, "untraceable"},
     {Reason::StoreFailed, "store_failed"},
     {Reason::StepNotStored, "step_not_stored"},
+    {Reason::TypeServer, "type_server"},
 };
 
 }  // namespace

@@ -52,6 +52,7 @@ enum class Reason : uint32_t {
   Untraceable = 307,
   StoreFailed = 308,
   StepNotStored = 309,
+  TypeServer = 310,
 };
 
 enum class Stage { Bypass = 1, Miss = 2, NotStored = 3 };

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/environment.h"
+#include "common/cl/command.h"
 #include "common/roots.h"
 #include "daemon/compilers/nvcc.h"
 #include "daemon/compilers/variables.h"
@@ -22,6 +22,11 @@ std::string_view directory_as_named(const std::string& directory, const Environm
                                                                                              : directory;
 }
 
+bool is_in_arguments(std::string_view variable, const pb::Command& command) {
+  return command.has_step() ? variable.starts_with("NVCC_")
+                            : (variable == "CL" || variable == "_CL_") && cl_dialect_of(command.compiler());
+}
+
 // Names the roots by number wherever that cannot hide a difference between two checkouts.
 class SharedKey {
  public:
@@ -38,7 +43,7 @@ class SharedKey {
     std::vector<std::string_view> assignments;
     for (const std::string_view assignment : environment.assignments()) {
       const std::string_view name = assignment.substr(0, assignment.find('='));
-      const bool is_spent = command.has_step() && name.starts_with("NVCC_");  // Already in the arguments.
+      const bool is_spent = is_in_arguments(name, command);
       if ((affects_compile(name) && !is_spent) || contains(command.extra_variables(), name))
         assignments.push_back(assignment);
     }
@@ -94,8 +99,12 @@ Result<Digest> command_key(const pb::Command& command, const Invocation& invocat
   key.add_path("compiler", command.compiler());
   key.add_exact("source", source->hex());
   key.add_arguments(invocation.arguments);
-  for (const Invocation::ResponseFile& file : invocation.response_files)
-    key.add_path("response file", file.text);
+  // cl's arguments hold all that is in them, and MSBuild's name every source that is out of date.
+  for (const Invocation::ResponseFile& file : invocation.response_files) {
+    if (invocation.kind != Invocation::Kind::Cl) key.add_path("response file", file.text);
+  }
+  for (const std::string& name : invocation.variables)
+    key.add_exact("variable", Environment(command.environment()).value_or(name, ""));
   if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity());
   if (invocation.targets_this_gpu) key.add_exact("gpu", architectures_in_plan(command.probe_output()));
   return std::move(key).finish();

@@ -1,31 +1,29 @@
 #include "daemon/pipeline/invocation_of.h"
 
-#include <system_error>
-
 #include "common/files.h"
 #include "daemon/compilers/parse.h"
-#include "daemon/compilers/response_files.h"
 
 namespace kiln {
 
 Result<Invocation> invocation_of(const pb::Command& command) {
-  if (const pb::Step& step = command.step(); command.has_step()) {
+  const pb::Step& step = command.step();
+  const bool is_cl_step = kIsWindows && step.tool() == "host";
+  if (command.has_step() && !is_cl_step) {
     return Invocation{.source = step.outputs(0),
                       .output = step.outputs(0),
                       .arguments = {step.arguments().begin(), step.arguments().end()}};
   }
-  const ReadFile read = [&](const std::string& spelled) {
-    const std::string path = absolute_path(command.directory(), spelled);
-    const std::optional<Stamp> stamp = stamp_of(path);
-    // Reading a pipe would take its contents from the compiler.
-    if (path.starts_with("/proc/") || path.starts_with("/dev/fd/") || (stamp && !stamp->is_regular())) {
-      throw std::system_error(std::make_error_code(std::errc::invalid_argument),
-                              path + " is no regular file");
-    }
-    return read_file(path, ResponseFiles::kMaxBytes);
-  };
-  return parse_command(command.compiler(), {command.arguments().begin(), command.arguments().end()},
-                       Environment(command.environment()), read);
+  Result<Invocation> invocation =
+      parse_command(is_cl_step ? step.arguments(0) : command.compiler(),
+                    {command.arguments().begin() + (is_cl_step ? 1 : 0), command.arguments().end()},
+                    Environment(command.environment()),
+                    [&](const std::string& path) { return read_response_file(command.directory(), path); });
+  if (!invocation || invocation->kind != Invocation::Kind::Cl) return invocation;
+  // /sourceDependencies takes a folder too, with or without a slash.
+  std::string& list = invocation->named.header_list;
+  if (!list.empty() && stamp_of(absolute_path(command.directory(), list)).value_or(Stamp{}).is_directory())
+    list = join_path(list, base_name(invocation->source)) + ".json";
+  return invocation;
 }
 
 }  // namespace kiln

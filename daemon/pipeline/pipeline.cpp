@@ -2,6 +2,8 @@
 
 #include <google/protobuf/arena.h>
 
+#include "daemon/compilers/coff.h"
+#include "daemon/compilers/header_listing.h"
 #include "daemon/compilers/nvcc.h"
 #include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan.h"
@@ -9,7 +11,9 @@
 #include "daemon/inputs/nvcc_wrapper.h"
 #include "daemon/inputs/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
+#include "daemon/pipeline/dependencies.h"
 #include "daemon/pipeline/invocation_of.h"
+#include "daemon/reapi/installed_tool.h"
 
 namespace kiln {
 namespace {
@@ -35,6 +39,22 @@ bool comes_from_nvcc_itself(const pb::Plan& plan, const pb::Command& command) {
   return nvcc && stamp_of(*nvcc) == stamp_of(join_path(home, base_name(*nvcc)));
 }
 
+pb::Reply split(const Invocation& invocation) {
+  pb::Reply reply;
+  reply.mutable_split()->set_jobs(invocation.jobs);
+  for (const Strings& part : invocation.parts)
+    reply.mutable_split()->add_parts()->mutable_arguments()->Add(part.begin(), part.end());
+  return reply;
+}
+
+// Such an object is of no use without a PDB that other compiles go on changing.
+bool needs_shared_pdb(const pb::Command& command, const Invocation& invocation) {
+  const bool is_by_cl = invocation.kind == Invocation::Kind::Cl || invocation.is_for_windows;
+  const std::string& own_pdb = invocation.named.own_pdb;
+  return is_by_cl && (own_pdb.empty() || !stamp_of(absolute_path(command.directory(), own_pdb))) &&
+         refers_to_type_server(absolute_path(command.directory(), invocation.output));
+}
+
 Digest history_key(const pb::Command& command, const Invocation& invocation) {
   return digest_of("history of " +
                    Roots(command.roots()).hide(absolute_path(command.directory(), invocation.source)));
@@ -51,6 +71,7 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
   const pb::Command& command = lookup.command();
   const Result<Invocation> invocation = invocation_of(command);
   if (!invocation) return bypass(invocation.refusal());
+  if (!invocation->parts.empty()) return split(*invocation);
   if (has_special_output(command, *invocation)) return bypass({Reason::SpecialOutput, invocation->output});
   if (invocation->targets_this_gpu && !command.has_probe_output()) {
     pb::Reply reply;
@@ -62,7 +83,11 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
 
   pb::Reply reply = hit_or_miss(*key, lookup, *invocation);
   if (reply.has_hit()) return reply;
+  if (kIsWindows && !installed_tool(command.compiler()))
+    return bypass({Reason::UnsupportedCompiler, "a wrapper"});
   pb::Miss& miss = *reply.mutable_miss();
+  if (kIsWindows)
+    *miss.mutable_listing() = header_listing(command.compiler(), *invocation, command.directory());
   *miss.mutable_demand() = costs_.demand(history_key(command, *invocation), base_name(command.compiler()));
   if (invocation->kind == Invocation::Kind::Nvcc && unwrapped_nvcc(command.compiler())) {
     ask_for_dry_run(command, *miss.mutable_dry_run());
@@ -79,11 +104,15 @@ pb::Reply Pipeline::look_up_step(const pb::Lookup& lookup) {
   const pb::Step& step = lookup.command().step();
   const Result<Digest> key = step_key(lookup.command(), step, digests_);
   if (!key) return {};  // The step will say what it lacks.
-  const Invocation invocation = *invocation_of(lookup.command());
-  pb::Reply reply = hit_or_miss(*key, lookup, invocation);
+  const Result<Invocation> invocation = invocation_of(lookup.command());
+  if (!invocation) return {};
+  pb::Reply reply = hit_or_miss(*key, lookup, *invocation);
   if (reply.has_miss()) {
+    if (invocation->kind == Invocation::Kind::Cl)
+      *reply.mutable_miss()->mutable_listing() =
+          header_listing(step.arguments(0), *invocation, lookup.command().directory());
     reply.mutable_miss()->set_try_fingerprint(!lookup.recache() && is_fingerprint_promising(lookup));
-    add_offer(lookup, invocation,
+    add_offer(lookup, *invocation,
               step.history_key().empty() ? Digest() : Digest::from_raw(step.history_key()),
               *reply.mutable_miss());
   }
@@ -128,6 +157,8 @@ pb::Reply Pipeline::hit_or_miss(const Digest& key, const pb::Lookup& lookup, con
     localise(*hit->mutable_outputs(), lookup.command());
     if (is_fetched) statistics_.count_farm_hit(lookup.command().has_step());
     reply.set_note(is_fetched ? "hit in the shared cache" : "hit");
+    if (pb::Entry entry; lookup.wants_inputs() && store_.read_entry(Digest::from_raw(hit->entry()), entry))
+      *reply.mutable_dependencies() = dependencies_of(entry, lookup.command(), invocation);
     *reply.mutable_hit() = std::move(*hit);
   } else {
     reply.set_note("miss: " + hit.refusal().text());
@@ -167,10 +198,13 @@ pb::Reply Pipeline::plan(const pb::PlanRequest& request) {
   const pb::Command& command = request.command();
   const Result<Invocation> invocation = invocation_of(command);
   Result<pb::Plan> plan =
-      !invocation ? invocation.refusal()
-                  : plan_nvcc(request.dry_run(), *invocation,
-                              {command.directory(), Roots(command.roots()),
-                               invocation->targets_this_cpu ? cpu_identity() : "", request.early_cutoff()});
+      !invocation
+          ? invocation.refusal()
+          : plan_nvcc(request.dry_run(), *invocation,
+                      {command.directory(), Roots(command.roots()),
+                       invocation->targets_this_cpu ? cpu_identity() : "", request.early_cutoff()},
+                      Environment(command.environment()),
+                      [&](const std::string& path) { return read_response_file(command.directory(), path); });
   if (plan && !comes_from_nvcc_itself(*plan, command))
     plan = Refusal{Reason::UnsupportedCompiler, "a wrapper"};
   pb::Reply reply;
@@ -189,7 +223,7 @@ pb::Reply Pipeline::take_report(const pb::Report& report) {
   std::optional<Refusal> refusal;
   try {
     store_.set_max_size(report.max_size());
-    refusal = is_step ? store_step(report, *reply.mutable_stored()) : store_command(report);
+    refusal = is_step ? store_step(report, *reply.mutable_stored()) : store_command(report, reply);
   } catch (const std::exception& error) {
     refusal = Refusal{Reason::StoreFailed, error.what()};
     reply.set_problem(std::string("cannot store results: ") + error.what());
@@ -206,7 +240,7 @@ pb::Reply Pipeline::take_report(const pb::Report& report) {
   return reply;
 }
 
-std::optional<Refusal> Pipeline::store_command(const pb::Report& report) {
+std::optional<Refusal> Pipeline::store_command(const pb::Report& report, pb::Reply& reply) {
   const pb::Command& command = report.command();
   const Refusal edited{Reason::EditedDuringCompile, "the source or a response file"};
   const Result<Invocation> invocation = invocation_of(command);
@@ -218,12 +252,35 @@ std::optional<Refusal> Pipeline::store_command(const pb::Report& report) {
   statistics_.count_runs(tools_in(report.trace()), report.ran_remotely());
   if (report.unstored_step_reason() != 0)
     return Refusal{static_cast<Reason>(report.unstored_step_reason()), "in a step"};
-  const Result<Footprint> footprint = review_trace(report, *invocation);
-  if (!footprint) return footprint.refusal();
-  const Result<pb::Entry> entry = writer_.write(report, *invocation, *footprint);
+  const Result<pb::Entry> entry = make_entry(report, *invocation, tools_in(report.trace()));
   if (!entry) return entry.refusal();
-  put_entry(report, *key, *entry);
+  if (report.wants_inputs()) *reply.mutable_dependencies() = dependencies_of(*entry, command, *invocation);
+  // cl's precompiled headers are good only on the machine that made them.
+  invocation->named.creates_precompiled_header ? store_.put_entry(*key, *entry)
+                                               : put_entry(report, *key, *entry);
   return std::nullopt;
+}
+
+Result<pb::Entry> Pipeline::make_entry(const pb::Report& report, const Invocation& invocation, Strings tools,
+                                       pb::Stored* stored) {
+  if (needs_shared_pdb(report.command(), invocation)) return Refusal{Reason::TypeServer};
+  std::optional<pb::Report> completed;
+  if (kIsWindows) {
+    Strings inputs;
+    for (const std::string& input : report.command().step().inputs())
+      inputs.push_back(path_for_daemon(report.command(), input));
+    Result<pb::Trace> trace = inference_.infer(report, invocation, inputs);
+    if (!trace) return trace.refusal();
+    *completed.emplace(report).mutable_trace() = std::move(*trace);
+  }
+  const pb::Report& traced = completed ? *completed : report;
+  Result<Footprint> footprint = review_trace(traced, invocation);
+  if (!footprint) return footprint.refusal();
+  footprint->steps = std::move(tools);
+  Result<pb::Entry> entry = writer_.write(traced, invocation, *footprint);
+  if (!entry || stored == nullptr) return entry;
+  for (const Footprint::Output& output : footprint->outputs) stored->add_outputs(output.path);
+  return entry;
 }
 
 std::optional<Refusal> Pipeline::store_step(const pb::Report& report, pb::Stored& stored) {
@@ -238,15 +295,10 @@ std::optional<Refusal> Pipeline::store_step(const pb::Report& report, pb::Stored
     learn(std::nullopt);
     return Refusal{Reason::StepNotStored};
   }
-  const Invocation invocation = *invocation_of(report.command());
-  Result<Footprint> footprint = review_trace(report, invocation);
-  if (footprint) footprint->steps = tools;
-  const Result<pb::Entry> entry =
-      footprint ? writer_.write(report, invocation, *footprint) : footprint.refusal();
+  const Result<pb::Entry> entry = make_entry(report, *invocation_of(report.command()), tools, &stored);
   learn(entry ? store_by_ir(report, *entry) : std::nullopt);
   if (!entry) return entry.refusal();
   stored.set_entry(put_entry(report, Digest::from_raw(report.miss().key()), *entry).raw());
-  for (const Footprint::Output& output : footprint->outputs) stored.add_outputs(output.path);
   return std::nullopt;
 }
 

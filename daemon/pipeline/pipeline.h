@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/inputs/inferred_trace.h"
 #include "daemon/inputs/input_checker.h"
 #include "daemon/pipeline/costs.h"
 #include "daemon/pipeline/entry_writer.h"
@@ -29,7 +30,10 @@ class Pipeline {
   pb::Reply hit_or_miss(const Digest& key, const pb::Lookup& lookup, const Invocation& invocation);
   Result<pb::Hit> find(const Digest& key, const pb::Lookup& lookup);
 
-  std::optional<Refusal> store_command(const pb::Report& report);
+  std::optional<Refusal> store_command(const pb::Report& report, pb::Reply& reply);
+  // Lists the outputs in `stored`, if there is one.
+  Result<pb::Entry> make_entry(const pb::Report& report, const Invocation& invocation, Strings tools,
+                               pb::Stored* stored = nullptr);
   std::optional<Refusal> store_step(const pb::Report& report, pb::Stored& stored);
   std::optional<bool> store_by_ir(const pb::Report& report, pb::Entry entry);
   Digest put_entry(const pb::Report& report, const Digest& key, const pb::Entry& entry);
@@ -39,6 +43,7 @@ class Pipeline {
   FarmDesk& farm_desk_;
   FileDigests digests_;
   InputChecker checker_{digests_};
+  TraceInference inference_;
   EntryWriter writer_{store_, digests_};
   Costs costs_{store_};
 };

@@ -10,7 +10,8 @@ namespace kiln {
 
 // An action names every program by its digest, so it can run no other. This platform property only
 // leads it to a worker that has them. Its value is toolchain_id() of a CUDA toolkit's ptxas, of a
-// gcc's cc1, or of clang. An action whose programs are all in the CAS has none.
+// gcc's cc1, or of clang; on Windows, of the program that it runs. An action whose programs are all in the
+// CAS has none.
 inline constexpr std::string_view kToolchainProperty = "kiln-toolchain";
 inline std::string toolchain_id(const re::Digest& program) { return program.hash().substr(0, 32); }
 
@@ -22,7 +23,16 @@ inline constexpr std::string_view kOwnRootVariable = "KILN_INPUTS_ARE_ROOT";
 bool is_toolchain_file(std::string_view path);
 bool is_cuda_toolchain_file(std::string_view path);
 
-// OSFamily and ISA of this machine, as the standard spells them, sorted by name.
+// As the standard spells them, sorted by name.
+inline re::Platform platform_of(const std::string& isa, const std::string& os_family) {
+  re::Platform platform;
+  for (const auto& [name, value] : {std::pair("ISA", isa), std::pair("OSFamily", os_family)}) {
+    re::Platform::Property& property = *platform.add_properties();
+    property.set_name(name);
+    property.set_value(value);
+  }
+  return platform;
+}
 re::Platform own_platform();
 
 }  // namespace kiln

@@ -28,15 +28,7 @@ re::Platform own_platform() {
   utsname system{};
   uname(&system);
   const std::string machine = system.machine;
-  re::Platform platform;
-  const auto add = [&](const char* name, const std::string& value) {
-    re::Platform::Property& property = *platform.add_properties();
-    property.set_name(name);
-    property.set_value(value);
-  };
-  add("ISA", machine == "aarch64" ? "arm-a64" : replace_all(machine, "_", "-"));
-  add("OSFamily", "linux");
-  return platform;
+  return platform_of(machine == "aarch64" ? "arm-a64" : replace_all(machine, "_", "-"), "linux");
 }
 
 }  // namespace kiln

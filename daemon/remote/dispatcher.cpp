@@ -25,11 +25,13 @@ bool looks_small(const pb::Command& command, const Invocation& invocation) {
              kSmallSourceBytes;
 }
 
-std::string probes_key(const pb::Command& command, const std::vector<Strings>& probes) {
+std::string probes_key(const pb::Command& command, std::vector<Strings> probes) {
   KeyBuilder key;
   const Environment environment(command.environment());
   for (const char* name : {"PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL"})
     key.add(name, environment.value_or(name, ""));
+  // A probe on Windows has the compile's own arguments.
+  if (kIsWindows) probes = {{command.compiler(), command.step().tool()}};
   for (const Strings& probe : probes) {
     for (const std::string& word : probe) key.add("word", word);
   }
@@ -111,7 +113,7 @@ pb::Reply Dispatcher::dispatch(Farm& farm, const pb::Dispatch& dispatch, const I
   if (dispatch.has_probed()) needs_.learn_from_probes(dispatch.offer().probes_key(), dispatch.probed());
   Execution execution;
   std::future<pb::Reply> outcome = std::async(std::launch::async, [&] {
-    return RemoteRun(dispatch, invocation, {farm, store_, hashes_, needs_}, execution).run();
+    return RemoteRun{dispatch, invocation, farm, store_, hashes_, needs_, execution}.run();
   });
   Watch watch(*this, farm, dispatch);
   for (bool was_late = false; outcome.wait_for(50ms) != std::future_status::ready;) {

@@ -10,7 +10,7 @@ namespace {
 bool is_whole(const pb::Directory& directory) {
   const size_t count = directory.flags().size();
   const auto is_timed = [](char flags) { return (flags & pb::TIMED) != 0; };
-  return directory.path().starts_with('/') && directory.digests().size() == count * sizeof(Digest) &&
+  return is_absolute(directory.path()) && directory.digests().size() == count * sizeof(Digest) &&
          static_cast<size_t>(std::ranges::count(directory.files(), '\0')) == count &&
          std::ranges::count_if(directory.flags(), is_timed) == directory.modified_s_size();
 }

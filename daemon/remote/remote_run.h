@@ -1,9 +1,9 @@
 #pragma once
 
 #include "daemon/model/invocation.h"
+#include "daemon/remote/action_builder.h"
 #include "daemon/remote/execution.h"
 #include "daemon/remote/farm.h"
-#include "daemon/remote/packing.h"
 #include "daemon/remote/tool_needs.h"
 #include "daemon/store/store.h"
 
@@ -12,38 +12,32 @@ namespace kiln {
 // What to pause when no worker has the toolchain.
 std::string toolchain_activity(const pb::Offer& offer);
 
-// Takes one command to a worker and brings back its outputs, provided that it saw there what it would
-// have seen here.
-class RemoteRun {
- public:
-  struct Means {
-    Farm& farm;
-    Store& store;
-    FileHashes& hashes;
-    ToolNeeds& needs;
-  };
+// No fault of the farm: this command is one to run here.
+struct StaysHere : std::runtime_error {
+  using runtime_error::runtime_error;
+};
 
-  RemoteRun(const pb::Dispatch& dispatch, const Invocation& invocation, const Means& means,
-            Execution& execution)
-      : dispatch_(dispatch), invocation_(invocation), means_(means), execution_(execution) {}
-
+// One command on its way to a worker and back.
+struct RemoteRun {
   // A run or a refusal. Faults go to the farm.
   pb::Reply run();
 
- private:
-  pb::Reply run_until_complete(ReapiServer& server);
-  void fill_view();
-  PackedAction pack();
-  re::ActionResult execute(ReapiServer& server, const PackedAction& action);
-  void blame_toolchain(ReapiServer& server, const PackedAction& action, const google::rpc::Status& status);
-  void review(const pb::WorkResult& work);
-  pb::Hit fetch_outputs(ReapiServer& server, const re::ActionResult& result, const pb::WorkResult& work);
+  // These are for run_on_worker(), and throw.
+  re::ActionResult execute(ReapiServer& server, const std::function<PackedAction()>& pack);
+  // Puts the files of these names into the store, as those of `hit`.
+  void fetch_outputs(ReapiServer& server, const re::ActionResult& result, const Strings& names, pb::Hit& hit);
+  static pb::Reply failure(const std::string& message);
 
-  const pb::Dispatch& dispatch_;
-  const Invocation& invocation_;
-  const Means means_;
-  Execution& execution_;
-  View view_;
+  const pb::Dispatch& dispatch;
+  const Invocation& invocation;
+  Farm& farm;
+  Store& store;
+  FileHashes& hashes;
+  ToolNeeds& needs;
+  Execution& execution;
 };
+
+// Each system has its own way to give a worker what the command would have seen here.
+pb::Reply run_on_worker(RemoteRun& run, ReapiServer& server);
 
 }  // namespace kiln

@@ -43,11 +43,6 @@ if(WIN32)
   target_link_libraries(kiln_executor PRIVATE advapi32 ntdll)
   target_sources(kiln_worker PRIVATE listen/address_windows.cpp)
   target_link_libraries(kiln_worker PRIVATE ws2_32)
-  if(NOT MSVC)
-    # Without futexes, libstdc++ 12's own semaphore loses wake-ups, and ~stop_callback then waits for ever.
-    # This changes the layout of every stop_token's state, so all of kilnd has to agree on it.
-    target_compile_definitions(kiln_reapi PUBLIC _GLIBCXX_USE_POSIX_SEMAPHORE=1)
-  endif()
 else()
   target_sources(kiln_executor PRIVATE
     action_root_linux.cpp

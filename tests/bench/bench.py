@@ -19,6 +19,7 @@ from timing import Compile, duration, interleaved, print_comparison, time_build,
 
 BINARIES = Path(__file__).resolve().parents[2] / "build/release/bin"
 HITS_IN_A_ROW = 20
+OWN_HEADERS = 300
 
 
 def compiles_of(build: Path, pattern: str) -> list[Compile]:
@@ -32,9 +33,10 @@ def compiles_of(build: Path, pattern: str) -> list[Compile]:
 
 
 def many_headers(root: Path, compiler: str) -> Compile:
-    """A source with 300 headers of its own, spread over 20 include directories, and the system's."""
-    lines = ["#include <vector>"]
-    for number in range(300):
+    """A source with headers of its own, spread over 20 include directories, and the system's."""
+    is_cl = compiler.startswith("clang-cl")
+    lines = [] if is_cl else ["#include <vector>"]  # Linux has no C++ library for it.
+    for number in range(OWN_HEADERS):
         header = root / f"include{number % 20}/part{number}.h"
         header.parent.mkdir(parents=True, exist_ok=True)
         header.write_text(f"#pragma once\ninline int part{number}(int x) {{ return x * {number}; }}\n")
@@ -44,7 +46,8 @@ def many_headers(root: Path, compiler: str) -> Compile:
     time.sleep(2)  # ccache does not trust files that were written a moment ago.
     includes = [f"-I{root}/include{number}" for number in range(20)]
     program = shutil.which(compiler) or compiler
-    return Compile(root, [program, *includes, "-MD", "-MF", "main.d", "-c", source, "-o", "main.o"])
+    outputs = ["/Z7", "/showIncludes", "/Fomain.obj"] if is_cl else ["-MD", "-MF", "main.d", "-o", "main.o"]
+    return Compile(root, [program, *includes, "-c", source, *outputs])
 
 
 def measure_hits(caches: list[Contender], jobs: list[Compile], rounds: int) -> dict[str, list[float]]:
@@ -71,12 +74,13 @@ def bench_build(contenders: list[Contender], jobs: list[Compile], rounds: int) -
 
 def bench_hit(contenders: list[Contender], root: Path, rounds: int) -> None:
     caches = [contender for contender in contenders if contender.prefix]
-    for compiler in ("nvcc", "g++"):
+    for compiler in ("nvcc", "g++", "clang-cl-19"):
         job = many_headers(root / compiler, compiler)
         for cache in caches:
             cache.empty()
             time_compile(cache, job)
-        headers = len((job.directory / "main.d").read_text().replace("\\", "").split()) - 2
+        depfile = job.directory / "main.d"
+        headers = len(depfile.read_text().replace("\\", "").split()) - 2 if depfile.exists() else OWN_HEADERS
         title = f"Warm hit, {compiler}, {headers} headers, 20 include directories"
         print_comparison(title, measure_hits(caches, [job], rounds))
 

@@ -30,6 +30,34 @@ def test_cached(farm, flags, where):
     farm.changed()
 
 
+@pytest.mark.parametrize("parallel", ["", "/MP2"])
+def test_several_sources_are_cached_apart(simple, parallel):
+    simple.put("b.c", "int g(void) { return 2; }\n")
+    simple.env["CL"] = "/O2"
+    simple.check(f"{COMMAND} /c a.c b.c")
+    simple.put("value.h", "#define VALUE 2\n")
+    assert simple.launch(f"{COMMAND} /c {parallel} a.c b.c").returncode == 0
+    assert sorted(outcome[:4] for outcome in simple.outcomes()[-2:]) == ["hit", "miss"]
+    simple.check(f"{COMMAND} /c a.c", "hit")
+
+
+@pytest.mark.parametrize(
+    ("create", "use"),
+    [
+        (f"{COMMAND} /c /Z7 /Ycvalue.h /Fpp.pch p.c", f"{COMMAND} /c /Z7 /Yuvalue.h /Fpp.pch a.c"),
+        ("clang -x c-header value.h -o p.pch", "clang -c -include-pch p.pch a.c"),
+        ("gcc -x c-header value.h", "gcc -c a.c"),
+    ],
+)
+def test_users_of_a_precompiled_header_are_cached(simple, create, use):
+    simple.put("p.c", '#include "value.h"\n')
+    assert simple.launch(create).returncode == 0
+    simple.cached(use)
+    simple.put("value.h", "#define VALUE 22\n")
+    assert simple.launch(create).returncode == 0
+    simple.changed()
+
+
 def test_its_variables_count_here_and_on_a_worker(farm):
     farm.put("a.c", "#include <limit.h>\nint f(int a) { return a * LIMIT; }\n")
     for number in (1, 2):

@@ -4,6 +4,7 @@ A test file gets the fixtures with `pytest_plugins = ["wine_box"]`. tests/window
 variables that steer the stand-ins.
 """
 
+import contextlib
 import fcntl
 import json
 import os
@@ -203,6 +204,16 @@ class WineBox:
         log = self.root / "standin-log"
         runs = [json.loads(line) for line in log.read_bytes().splitlines()] if log.exists() else []
         return [run for run in runs if tool in (None, run["tool"])]
+
+    def processes(self, program, mark):
+        """The ids of the program's running processes whose command line holds the text."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                line = (process / "cmdline").read_bytes().decode(errors="replace")
+                if line.split("\0")[0].removesuffix(".exe").endswith(program) and mark in line:
+                    found.append(int(process.name))
+        return found
 
     def close(self):
         try:

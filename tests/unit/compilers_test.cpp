@@ -3,9 +3,9 @@
 #include <map>
 
 #include "common/process.h"
+#include "common/words.h"
 #include "daemon/compilers/option.h"
 #include "daemon/compilers/parse.h"
-#include "daemon/compilers/words.h"
 
 namespace kiln {
 namespace {
@@ -48,12 +48,6 @@ TEST(NvccTable, AgreesWithTheHelpOfTheInstalledNvcc) {
   EXPECT_GT(options, 100) << help;
 }
 
-TEST(Words, WindowsQuoting) {
-  EXPECT_EQ(split_windows_words(R"("a b" c\\d \"e\" "f\\" g"h""i" '' j\\\"k "")"
-                                "\r\n"),
-            (Strings{"a b", R"(c\\d)", R"("e")", R"(f\)", R"(gh"i)", "''", R"(j\"k)", ""}));
-}
-
 TEST(Parse, FindsTheSourceAndOutputOrAReason) {
   const std::pair<const char*, const char*> cases[] = {
       {"gcc -c src/a.c", "src/a.c > a.o"},
@@ -75,12 +69,19 @@ TEST(Parse, FindsTheSourceAndOutputOrAReason) {
       {"clang-cl -c /src/a.c /D X -MD -Xclang -fno-x --target=x86_64-pc-windows-msvc", "/src/a.c > a.obj"},
       {"clang-cl-14 /c /Foout/ -- /opt/a.CPP", "/opt/a.CPP > out/a.obj"},
       {"clang-cl /c /Tp a.inl /Fox.o -o y", "a.inl > y.obj"},
-      {"clang-cl /c a.c b.c", "multiple_sources"},
+      {"clang-cl /c a.c b.c /Foa.obj", "multiple_sources"},
+      {"cl /c a.c sub/A.c", "multiple_sources"},
+      {"cl /c a.c /link b.lib", "link"},
+      {"cl /c a.c -fno-x", "unknown_option"},
+      {"cl /c a.c /D", "malformed_command"},
+      {"cl /c a.cpp /interface", "modules"},
       {"clang-cl /c a.c /frobnicate", "unknown_option"},
       {"clang-cl /c a.c /clang:-save-temps", "keeps_intermediates"},
       {"clang-cl /c a.c /Yca.h", "precompiled_header"},
       {"clang-cl a.c", "link"},
-      {"cl /c a.c", "unsupported_compiler"},
+      {"CL.EXE /c /Fo: out/ -Yca.h a.c", "a.c > out/a.obj"},
+      {"nvcc.exe -c a.cu -DZ=%ZZ%", "shell_expansion"},
+      {"nvcc.exe -c a.cu -Xcompiler /FAs", "keeps_intermediates"},
       {"gcc-ar -c a.c", "unsupported_compiler"},
       {"nvcc -dc a.cu -lineinfo -ltoir -odir out", "a.cu > out/a.ltoir"},
       {"nvcc -cubin -c a.cu -arch=sm_80", "a.cu > a.cubin"},

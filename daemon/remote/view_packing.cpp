@@ -1,4 +1,4 @@
-#include "daemon/remote/packing.h"
+#include "daemon/remote/view_packing.h"
 
 #include "common/environment.h"
 #include "common/work_layout.h"
@@ -6,12 +6,9 @@
 #include "daemon/inputs/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
 #include "daemon/reapi/toolchain.h"
-#include "daemon/remote/tree_builder.h"
 
 namespace kiln {
 namespace {
-
-constexpr uint64_t kMaxInputBytes = uint64_t{4} << 30;
 
 // No other variable leaves this machine: any could hold a secret.
 void add_environment(const pb::Command& command, pb::WorkOrder& order) {
@@ -29,15 +26,15 @@ void add_environment(const pb::Command& command, pb::WorkOrder& order) {
 
 class Packer {
  public:
-  Packer(const pb::Dispatch& dispatch, FileHashes& hashes) : dispatch_(dispatch), hashes_(hashes) {}
+  Packer(const pb::Dispatch& dispatch, FileHashes& hashes)
+      : dispatch_(dispatch), builder_(dispatch.farm(), hashes) {}
 
   PackedAction pack(View& view) && {
     const pb::Command& command = dispatch_.command();
     std::vector<PathFacts::Target> files;
     for (PathFacts::Target& file : view.files()) {
       if (view.is_blank(file.path)) {
-        tree_.add_file(file.path, packed_.blobs.emplace_back(upload_of("")).digest,
-                       file.stamp.is_executable());
+        builder_.add_bytes(file.path, "", file.stamp.is_executable());
       } else {
         files.push_back(std::move(file));
       }
@@ -45,54 +42,27 @@ class Packer {
     add_view(files);
     view.describe(order_);
     for (const std::string& input : command.step().inputs()) {
-      add_file(std::string(work::kScratchFiles) + input.substr(kScratch.size()),
-               path_for_daemon(command, input));
+      builder_.add_file(std::string(work::kScratchFiles) + input.substr(kScratch.size()),
+                        path_for_daemon(command, input));
     }
-    add_file(std::string(work::kLauncher), dispatch_.launcher());
+    builder_.add_file(std::string(work::kLauncher), dispatch_.launcher());
     order_.set_program(dispatch_.program());
     order_.set_directory(command.directory());
     order_.set_terminal(command.terminal());
     *order_.mutable_scratch_outputs() = dispatch_.scratch_outputs();
     add_environment(command, order_);
-    tree_.add_file(work::kOrder, add_message(order_), false);
-    if (!dispatch_.farm().send_toolchain()) name_toolchain(files);
-
-    re::Action action;
-    *action.mutable_platform() = platform();
-    *action.mutable_command_digest() = add_message(make_command(action.platform()));
-    *action.mutable_input_root_digest() = tree_.finish(packed_.blobs);
-    packed_.digest = add_message(action);
-    return std::move(packed_);
+    builder_.add_bytes(work::kOrder, order_.SerializeAsString());
+    name_toolchain(files);
+    return std::move(builder_).finish(make_command());
   }
 
  private:
-  re::Digest add_message(const google::protobuf::MessageLite& message) {
-    return packed_.blobs.emplace_back(upload_of(message.SerializeAsString())).digest;
-  }
-
-  re::Digest add_file(const std::string& name, const std::string& path) {
-    return add_file(name, {PathFacts::Kind::File, path, stamp_of(path).value_or(Stamp{})});
-  }
-
-  re::Digest add_file(const std::string& name, const PathFacts::Target& file) {
-    if ((size_ += file.stamp.size) > kMaxInputBytes) throw std::runtime_error("its inputs are over 4 GiB");
-    re::Digest digest = hashes_.of(file.path, file.stamp);
-    tree_.add_file(name, digest, file.stamp.is_executable());
-    if (is_toolchain_file(file.path) && !dispatch_.farm().send_toolchain()) {
-      packed_.toolchain.push_back({file.path, digest});
-    } else {
-      packed_.blobs.push_back(
-          {digest, [path = file.path](const Sink& sink) { read_chunks(open_for_reading(path), sink); }});
-    }
-    return digest;
-  }
-
   // Two kinds of file need their mtime: a source that ptxas looks at, and one of several with equal
   // contents, which #pragma once takes for one file if the times agree too.
   void add_view(const std::vector<PathFacts::Target>& files) {
     std::map<std::string, std::vector<const PathFacts::Target*>> sources_by_hash;
     for (const PathFacts::Target& file : files) {
-      const std::string hash = add_file(file.path, file).hash();
+      const std::string hash = builder_.add_file(file.path, file.path, file.stamp).hash();
       const bool is_program =
           is_toolchain_file(file.path) || is_library(file.path) || file.path.starts_with("/etc/");
       if (!is_program) sources_by_hash[hash].push_back(&file);
@@ -126,33 +96,12 @@ class Packer {
   void name_toolchain(const std::vector<PathFacts::Target>& files) {
     for (const PathFacts::Target& file : files) {
       const std::string landmark = is_toolchain_file(file.path) ? landmark_for(file.path) : "";
-      if (const std::optional<Stamp> stamp = stamp_of(landmark)) {
-        packed_.toolchain_id = toolchain_id(hashes_.of(landmark, *stamp));
-        return;
-      }
+      if (const std::optional<Stamp> stamp = stamp_of(landmark))
+        return builder_.name_toolchain(landmark, *stamp);
     }
   }
 
-  re::Platform platform() const {
-    std::set<std::pair<std::string, std::string>> properties;
-    for (const std::string& pair : dispatch_.farm().platform())
-      properties.emplace(pair.substr(0, pair.find('=')), pair.substr(pair.find('=') + 1));
-    if (properties.empty()) {
-      const re::Platform own = own_platform();
-      for (const auto& property : own.properties()) properties.emplace(property.name(), property.value());
-      if (!packed_.toolchain_id.empty()) properties.emplace(kToolchainProperty, packed_.toolchain_id);
-    }
-    re::Platform platform;
-    for (const auto& [name, value] : properties) {
-      re::Platform::Property& property = *platform.add_properties();
-      property.set_name(name);
-      property.set_value(value);
-    }
-    return platform;
-  }
-
-  // Servers read either the older or the newer field for the outputs and for the platform.
-  re::Command make_command(const re::Platform& platform) const {
+  re::Command make_command() const {
     re::Command command;
     command.add_arguments('.' + std::string(work::kLauncher));
     command.mutable_arguments()->Add(dispatch_.arguments().begin(), dispatch_.arguments().end());
@@ -162,17 +111,12 @@ class Packer {
     for (int number = 0; number < work::kMaxOutputs; ++number)
       command.add_output_files(work::output_path(number).substr(1));
     command.add_output_files(std::string(work::kResult.substr(1)));
-    *command.mutable_output_paths() = command.output_files();
-    *command.mutable_platform() = platform;
     return command;
   }
 
   const pb::Dispatch& dispatch_;
-  FileHashes& hashes_;
-  PackedAction packed_;
+  ActionBuilder builder_;
   pb::WorkOrder order_;
-  TreeBuilder tree_;
-  uint64_t size_ = 0;
 };
 
 }  // namespace

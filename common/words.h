@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "common/text.h"
+#include "common/environment.h"
 
 // The ways in which compilers split text into arguments.
 namespace kiln {
@@ -14,8 +14,17 @@ Strings split_response_file(std::string_view text);
 // As Windows programs split their command line: backslashes are special only before a double quote.
 Strings split_windows_words(std::string_view text);
 
+// The reverse.
+std::string join_windows_words(const Strings& words);
+
 // nvcc's options files and flag variables: only double quotes group.
 Strings split_nvcc_words(std::string_view text);
+
+// The arguments between NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS.
+Strings with_nvcc_variables(const Strings& arguments, const Environment& environment);
+
+// Its lists for cl, where blanks separate as commas do. Each piece starts with the separator before it.
+std::vector<std::string_view> split_host_list(std::string_view text);
 
 // nvcc's comma lists. Quotes and a backslash protect a comma, and stay for the shell.
 Strings split_nvcc_list(std::string_view text);

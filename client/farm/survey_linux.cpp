@@ -17,7 +17,8 @@ bool add_sightings(const pb::Trace& trace, const std::string& temporary, pb::Sig
 
 }  // namespace
 
-std::optional<pb::Dispatch> survey(const Job& job, LocalRunner& local, const std::atomic<bool>& cancelled) {
+std::optional<pb::Dispatch> survey(const Job& job, LocalRunner& local, const std::string& /*spare_file*/,
+                                   const std::atomic<bool>& cancelled) {
   pb::Dispatch dispatch;
   const std::string temporary(Environment(job.command.environment()).value_or("TMPDIR", "/tmp"));
   // It keeps the workers fed, and so goes before the long steps.
@@ -48,11 +49,6 @@ std::optional<pb::Dispatch> survey(const Job& job, LocalRunner& local, const std
         dispatch.mutable_scanned()->add_paths(std::move(path));
     }
   }
-  *dispatch.mutable_command() = job.command;
-  *dispatch.mutable_offer() = job.offer;
-  dispatch.set_program(job.line.program);
-  dispatch.mutable_arguments()->Add(job.line.arguments.begin(), job.line.arguments.end());
-  dispatch.mutable_scratch_outputs()->Add(job.scratch_outputs.begin(), job.scratch_outputs.end());
   dispatch.set_launcher(own_executable());
   return dispatch;
 }

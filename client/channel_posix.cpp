@@ -1,3 +1,5 @@
+#include "client/channel_posix.h"
+
 #include <fcntl.h>
 #include <pty.h>
 #include <sys/ioctl.h>
@@ -6,20 +8,9 @@
 
 #include <array>
 
-#include "client/output_capture.h"
+#include "common/process.h"
 
 namespace kiln {
-namespace {
-
-constexpr size_t kMaxText = 16 << 20;
-
-int stream_of(bool is_stderr) { return is_stderr ? STDERR_FILENO : STDOUT_FILENO; }
-
-}  // namespace
-
-void print(const Texts& texts) {
-  for (const pb::Text& text : texts) write_all(stream_of(text.is_stderr()), text.bytes());
-}
 
 std::string describe_terminal() {
   std::string description;
@@ -35,7 +26,7 @@ Channel::Channel(bool for_stderr) : is_stderr(for_stderr) {
   std::array<int, 2> ends{};
   winsize size{};
   termios modes{};
-  if (ioctl(stream_of(is_stderr), TIOCGWINSZ, &size) == 0) {
+  if (ioctl(standard_stream(is_stderr), TIOCGWINSZ, &size) == 0) {
     cfmakeraw(&modes);  // The real terminal adds the carriage returns.
     if (openpty(ends.data(), &ends[1], nullptr, &modes, &size) != 0) throw_errno("cannot open a terminal");
   } else if (pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -47,24 +38,15 @@ Channel::Channel(bool for_stderr) : is_stderr(for_stderr) {
   fcntl(reader.get(), F_SETFL, O_NONBLOCK);
 }
 
-bool OutputCapture::read_from(Channel& channel) {
-  if (!channel.reader) return false;
+bool Channel::read_into(OutputCapture& capture) {
+  if (!reader) return false;
   std::array<char, 65536> buffer;
-  const ssize_t length = TEMP_FAILURE_RETRY(read(channel.reader.get(), buffer.data(), buffer.size()));
+  const ssize_t length = TEMP_FAILURE_RETRY(read(reader.get(), buffer.data(), buffer.size()));
   if (length <= 0) {
-    if (length == 0 || errno != EAGAIN) channel.reader.close();
+    if (length == 0 || errno != EAGAIN) reader.close();
     return false;
   }
-  if (texts_.empty() || texts_.rbegin()->is_stderr() != channel.is_stderr) {
-    texts_.Add()->set_is_stderr(channel.is_stderr);
-  }
-  texts_.rbegin()->mutable_bytes()->append(buffer.data(), length);
-  size_ += length;
-  if (size_ > kMaxText) {
-    overflowed_ = true;
-    print(texts_);
-    texts_.Clear();
-  }
+  capture.add(is_stderr, {buffer.data(), static_cast<size_t>(length)});
   return true;
 }
 

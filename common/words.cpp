@@ -1,4 +1,4 @@
-#include "daemon/compilers/words.h"
+#include "common/words.h"
 
 #include <array>
 #include <cctype>
@@ -82,8 +82,50 @@ Strings split_windows_words(std::string_view text) {
   return words;
 }
 
+std::string join_windows_words(const Strings& words) {
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    if (!word.empty() && word.find_first_of(" \t\r\n\"") == std::string::npos) {
+      line += word;
+      continue;
+    }
+    line += '"';
+    size_t backslashes = 0;
+    for (const char letter : word) {
+      if (letter == '"') line.append(backslashes + 1, '\\');
+      backslashes = letter == '\\' ? backslashes + 1 : 0;
+      line += letter;
+    }
+    line.append(backslashes, '\\').push_back('"');
+  }
+  return line;
+}
+
 Strings split_nvcc_words(std::string_view text) {
   return *split_words(text, {.quotes = "\"", .escapable = {"\"\\ ", "\"\\ "}});
+}
+
+Strings with_nvcc_variables(const Strings& arguments, const Environment& environment) {
+  Strings words = split_nvcc_words(environment.value_or("NVCC_PREPEND_FLAGS", ""));
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  for (std::string& word : split_nvcc_words(environment.value_or("NVCC_APPEND_FLAGS", "")))
+    words.push_back(std::move(word));
+  return words;
+}
+
+std::vector<std::string_view> split_host_list(std::string_view text) {
+  std::vector<std::string_view> pieces;
+  size_t start = 0;
+  bool is_quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    is_quoted ^= text[at] == '"';
+    if (is_quoted || at == start || (text[at] != ',' && text[at] != ' ')) continue;
+    pieces.push_back(text.substr(start, at - start));
+    start = at;
+  }
+  pieces.push_back(text.substr(start));
+  return pieces;
 }
 
 Strings split_nvcc_list(std::string_view text) {

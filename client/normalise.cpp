@@ -1,0 +1,55 @@
+#include "client/normalise.h"
+
+#include <system_error>
+
+#include "common/cl/empty_pdb.h"
+#include "common/files.h"
+
+namespace kiln {
+namespace {
+
+std::optional<DebugRewrite> rewrite_of(const CommandLine& compiler, const Environment& environment,
+                                       const std::string& directory, DebugFormat format) {
+  const ReadFile read = [&](const std::string& path) { return read_response_file(directory, path); };
+  const Strings arguments(compiler.arguments.begin() + 1, compiler.arguments.end());
+  try {
+    return program_name(compiler.program) == "nvcc"
+               ? rewrite_nvcc(arguments, environment, read, format)
+               : rewrite_cl(expand_cl_command(ClDialect::Microsoft, arguments, environment, read), format);
+  } catch (const BadResponseFile&) {
+    return std::nullopt;
+  }
+}
+
+// Builds copy or install this file, and compare its time with the source's.
+void provide_pdb(const std::string& path) {
+  try {
+    if (!touch_file(path) && !stamp_of(path)) replace_file(path, empty_pdb());
+  } catch (const std::system_error&) {
+    return;  // The compile does not need it.
+  }
+}
+
+}  // namespace
+
+void normalise(CommandLine& compiler, const std::string& directory, DebugFormat format) {
+  // clang-cl has no PDB to begin with.
+  const std::string name = program_name(compiler.program);
+  if (name != "cl" && !(kIsWindows && name == "nvcc")) return;
+  const Environment environment = Environment::of_this_process();
+  const std::optional<DebugRewrite> rewrite = rewrite_of(compiler, environment, directory, format);
+  if (!rewrite) return;
+  compiler.arguments.resize(1);
+  compiler.arguments.insert(compiler.arguments.end(), rewrite->arguments.begin(), rewrite->arguments.end());
+  for (const auto& [variable, value] : rewrite->variables) set_own_variable(variable, value);
+  if (!rewrite->own_pdb.empty()) {
+    remove_file(absolute_path(directory, rewrite->own_pdb));  // cl would add to it.
+    set_own_variable(std::string(kPdbServerVariable), unique_name());
+  }
+  // Under another kiln, /Fd is that one's and not the build's.
+  const bool is_expected = !rewrite->expected_pdb.empty() && !has_own_pdb_server(environment) &&
+                           !is_same_path(rewrite->expected_pdb, rewrite->own_pdb);
+  if (is_expected) provide_pdb(absolute_path(directory, rewrite->expected_pdb));
+}
+
+}  // namespace kiln

@@ -1,0 +1,18 @@
+#include "common/machine_limits.h"
+#include "common/win32.h"
+
+namespace kiln {
+
+MachineLimits machine_limits() {
+  MEMORYSTATUSEX memory{sizeof memory};
+  GlobalMemoryStatusEx(&memory);
+  MachineLimits limits{GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), memory.ullTotalPhys};
+  // A container is a job object.
+  JOBOBJECT_EXTENDED_LIMIT_INFORMATION job{};
+  QueryInformationJobObject(nullptr, JobObjectExtendedLimitInformation, &job, sizeof job, nullptr);
+  if ((job.BasicLimitInformation.LimitFlags & JOB_OBJECT_LIMIT_JOB_MEMORY) != 0)
+    limits.memory = std::min<uint64_t>(limits.memory, job.JobMemoryLimit);
+  return limits;
+}
+
+}  // namespace kiln

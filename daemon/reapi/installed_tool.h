@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "common/text.h"
+
+namespace kiln {
+
+// The files that make up one program of a Windows toolchain, where no trace tells.
+struct InstalledTool {
+  std::string directory;
+  Strings files;  // From the directory, with the program first.
+};
+
+// Nothing for a program that is not laid out as its makers install it: a wrapper could run anything.
+std::optional<InstalledTool> installed_tool(const std::string& program);
+
+// Where an action of a Windows client has the files of its InstalledTool.
+inline constexpr std::string_view kToolDirectory = "tool";
+
+}  // namespace kiln

@@ -1,0 +1,159 @@
+#include "common/environment.h"
+#include "common/work_layout.h"
+#include "daemon/compilers/side_outputs.h"
+#include "daemon/inputs/named_files.h"
+#include "daemon/inputs/path_kinds.h"
+#include "daemon/pipeline/command_key.h"
+#include "daemon/remote/reapi_server.h"
+#include "daemon/remote/remote_run.h"
+#include "daemon/remote/result_files.h"
+#include "daemon/remote/view_packing.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kMaxRounds = 4;
+
+std::string contents_of(const re::OutputFile& file, BlobService& blobs) {
+  return has_contents_inline(file) ? file.contents() : blobs.read({file.digest()})[0];
+}
+
+pb::WorkResult read_work_result(BlobService& blobs, const re::ActionResult& result) {
+  const re::OutputFile* file = find_file(result, work::kResult.substr(1), kMaxRecordBytes);
+  pb::WorkResult work;
+  if (file == nullptr || !work.ParseFromString(contents_of(*file, blobs))) {
+    const bool has_message =
+        result.stderr_digest().size_bytes() > 0 && result.stderr_digest().size_bytes() < 4096;
+    throw std::runtime_error("an action ended with status " + std::to_string(result.exit_code()) +
+                             " and no result " +
+                             (has_message ? blobs.read({result.stderr_digest()})[0] : result.stderr_raw()));
+  }
+  if (!work.obstacle().empty()) throw RemoteError(grpc::UNIMPLEMENTED, work.obstacle());
+  return work;
+}
+
+// The CUDA tools load the time zone at every start, and make no use of it.
+void drop_idle_clock_readings(const pb::Command& command, pb::Trace& trace) {
+  if (!command.has_step() || command.step().tool() == "host") return;
+  auto& accesses = *trace.mutable_accesses();
+  accesses.erase(std::remove_if(accesses.begin(), accesses.end(),
+                                [](const pb::Access& access) { return is_time_zone(access.path()); }),
+                 accesses.end());
+}
+
+// Brings back a command's outputs, provided that it saw on the worker what it would have seen here.
+class ViewRun {
+ public:
+  ViewRun(RemoteRun& run, ReapiServer& server)
+      : run_(run), dispatch_(run.dispatch), invocation_(run.invocation), server_(server) {}
+
+  pb::Reply run_until_complete() {
+    for (int round = 1;; ++round) {
+      const re::ActionResult result = run_.execute(server_, [&] {
+        fill_view();
+        return pack_action(dispatch_, view_, run_.hashes);
+      });
+      pb::WorkResult work = read_work_result(server_.blobs(), result);
+      drop_idle_clock_readings(dispatch_.command(), *work.mutable_trace());
+      review(work);
+      const pb::Sightings gaps = view_.find_gaps(work.trace());
+      if (!gaps.paths().empty() || !gaps.listed().empty()) {
+        run_.needs.learn_from_gaps(dispatch_.offer().probes_key(), gaps);
+        if (round == kMaxRounds)
+          throw StaysHere("the worker lacked " + (gaps.paths().empty() ? gaps.listed(0) : gaps.paths(0)));
+        for (const std::string& path : gaps.listed()) view_.add_listing(path);
+        continue;  // Finding the gaps has added their files.
+      }
+      if (work.failed()) return RemoteRun::failure(work.text().empty() ? "" : work.text(0).bytes());
+      pb::Reply reply;
+      pb::RemoteRun& ran = *reply.mutable_ran();
+      *ran.mutable_hit() = fetch_outputs(result, work);
+      view_.adopt(*work.mutable_trace());
+      *ran.mutable_trace() = std::move(*work.mutable_trace());
+      ran.set_peak_bytes(work.peak_bytes());
+      return reply;
+    }
+  }
+
+ private:
+  void fill_view() {
+    const pb::Command& command = dispatch_.command();
+    const auto add = [&](std::string_view path) { view_.add(absolute_path(command.directory(), path)); };
+    const bool needs_cuda = command.has_step() ? command.step().tool() != "host"
+                                               : extension_of(invocation_.source) == ".cu" ||
+                                                     contains(invocation_.arguments, "cuda");
+    if (!needs_cuda) view_.blank_out_cuda_tools();
+    run_.needs.add_to(dispatch_.offer().probes_key(), view_);
+    for (const std::string& path : dispatch_.scanned().paths()) view_.add(path);
+    for (const std::string& path : dispatch_.scanned().listed()) view_.add_listing(path);
+    add(dispatch_.program());
+    add(command.directory());
+    add(Environment(command.environment()).value_or("PWD", "."));
+    if (!command.has_step()) add(invocation_.source);
+    for (const Invocation::ResponseFile& file : invocation_.response_files) add(file.path);
+    for (const std::string& output : named_outputs(invocation_))
+      add(parent_of(absolute_path(command.directory(), output)));
+    for (const std::string& argument : command.step().arguments()) {
+      if (command.step().tool() != "ptxas" || extension_of(argument) != ".ptx") continue;
+      add(argument);  // The user's own, or else a scratch file, which no view holds.
+      for (const std::string& source : sources_in_ptx(path_for_daemon(command, argument))) add(source);
+    }
+    for (const PathFacts::Target& file : view_.files()) {
+      if (file.stamp.is_executable()) view_.add(interpreter_of(file.path));
+    }
+  }
+
+  void review(const pb::WorkResult& work) {
+    if (work.trace().gap() != pb::Trace::NONE) throw StaysHere("it cannot be traced");
+    for (const pb::Access& access : work.trace().accesses()) {
+      const std::string& path = access.path();
+      if (!path.starts_with('/')) throw std::runtime_error("a worker's trace is malformed");
+      if (is_time_zone(path)) throw StaysHere("it reads the clock");
+      const bool is_stream = path == "/dev/stdin" || path == "/dev/stdout" || path == "/dev/stderr" ||
+                             path.starts_with("/dev/fd/");
+      const bool is_inherited = path.starts_with("/proc/self/fd/") && !is_within(path, kScratch) &&
+                                (access.read() || access.written());
+      if (is_stream || is_inherited) throw StaysHere("it uses " + path);
+      if (is_kernel_path(path)) continue;
+      if (access.read() && view_.is_blank(path)) throw StaysHere("it reads " + path);
+      const bool changes_old_file = access.has_stamp() && (access.written() || access.removed());
+      if (changes_old_file || access.appended()) throw StaysHere("it changes " + path);
+    }
+  }
+
+  pb::Hit fetch_outputs(const re::ActionResult& result, const pb::WorkResult& work) {
+    const pb::Command& command = dispatch_.command();
+    const std::string primary = absolute_path(command.directory(), invocation_.output);
+    if (!contains(work.outputs(), primary)) throw std::runtime_error("a result lacks " + primary);
+    pb::Hit hit;
+    pb::Outputs& outputs = *hit.mutable_outputs();
+    *outputs.mutable_text() = work.text();
+    outputs.set_compile_us(work.duration_us());
+    Strings names;
+    for (const std::string& path : work.outputs()) {
+      const bool is_planned = contains(dispatch_.scratch_outputs(), path);
+      if (!is_planned && !may_write(invocation_, command.directory(), path))
+        throw StaysHere("it writes " + path);
+      names.push_back(work::output_path(outputs.files_size()).substr(1));
+      pb::OutputFile& output = *outputs.add_files();
+      output.set_path(path_for_daemon(command, path));
+      output.set_keeps_mode(is_rewritten_in_place(path, primary));
+    }
+    run_.fetch_outputs(server_, result, names, hit);
+    return hit;
+  }
+
+  RemoteRun& run_;
+  const pb::Dispatch& dispatch_;
+  const Invocation& invocation_;
+  ReapiServer& server_;
+  View view_;
+};
+
+}  // namespace
+
+pb::Reply run_on_worker(RemoteRun& run, ReapiServer& server) {
+  return ViewRun(run, server).run_until_complete();
+}
+
+}  // namespace kiln

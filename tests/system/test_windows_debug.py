@@ -1,0 +1,161 @@
+"""Debug builds through kiln.exe share no PDB. test_windows_standins.py shows that they do without it."""
+
+import re
+import subprocess
+
+import pytest
+from windows_checks import CL, POINT, STORED, put_project, succeed
+from wine_box import BINARIES, CUDA_SOURCE, has_type_server, names_in_own_pdb, windows_path
+
+pytest_plugins = ["wine_box"]
+NAMES = "abcd"
+TWO = ["-gencode", "arch=compute_80,code=sm_80", "-gencode", "arch=compute_90,code=sm_90"]
+
+
+@pytest.fixture
+def box(wine_box):
+    put_project(wine_box, NAMES)
+    wine_box.put("k.cu", '#include "kernel.cuh"\n')
+    wine_box.put("include/kernel.cuh", CUDA_SOURCE)
+    (wine_box.work / "out").mkdir()
+    wine_box.env["INCLUDE"] = windows_path(wine_box.toolchains.vc / "include")
+    return wine_box
+
+
+def build_in_parallel(box, expected):
+    lines = [[box.kiln, *CL, "/Zi", "/FS", "/Fdout\\", "/Iinclude", f"{name}.cpp"] for name in NAMES]
+    logged = len(box.outcomes())
+    results = box.together(lines, env={"CL_STANDIN_DELAY_MS": 300, "KILN_JOBS": 4})
+    assert [(result.returncode, result.stdout) for result in results] == [
+        (0, f"{name}.cpp\r\n".encode()) for name in NAMES
+    ]
+    assert not any(b"D9025" in result.stderr for result in results)
+    assert [bool(re.match(expected, outcome)) for outcome in box.outcomes()[logged:]] == [True] * len(NAMES)
+
+
+def test_a_parallel_debug_build_passes_and_then_hits(box):
+    for expected in (STORED, "hit"):
+        build_in_parallel(box, expected)
+        for name in NAMES:
+            assert names_in_own_pdb(box.work / f"{name}.obj", "Point", name)
+            (box.work / f"{name}.obj").unlink()
+        pdb = box.work / "out/vc140.pdb"
+        assert pdb.stat().st_mtime > (box.work / "a.cpp").stat().st_mtime
+        subprocess.run(["llvm-pdbutil-19", "dump", "-summary", "-types", "-ids", pdb], check=True, capture_output=True)
+        pdb.unlink()
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "outcome"),
+    [
+        (["/Z7", "-ZI", "/Gm"], {}, STORED),
+        (["@flags"], {"CL": "/Z7 /FS"}, STORED),
+        (["/Z7"], {"_CL_": "/Zi"}, STORED),
+        (["/Zi", "/vmb", "/Bt"], {}, "bypass: unknown_option.*"),
+        (["/Zi"], {"KILN_DIR": "Z:\\dev\\null\\cache"}, "fallback.*"),
+    ],
+)
+def test_it_holds_wherever_the_option_comes_from_and_whoever_compiles(box, flags, variables, outcome):
+    box.put("flags", "/Zi\r\n/Fd: x.pdb\r\n".encode("utf-16"))
+    result = succeed(box, [*CL, *flags, "/Iinclude", "a.cpp"], outcome, env={"CL_STANDIN_NO_PDB": 1, **variables})
+    assert b"D9025" not in result.stderr
+    assert names_in_own_pdb(box.work / "a.obj", "Point", "a")
+    assert ({"/Gy", "/FC"} <= set(box.standin_runs()[-1]["arguments"])) == ("-ZI" in flags)
+
+
+def test_a_build_without_debug_information_gains_none(box):
+    succeed(box, [*CL, "/FS", "/Fdout\\", "/Iinclude", "a.cpp"], STORED)
+    succeed(box, ["nvcc", "-c", "-Iinclude", "k.cu"], STORED)
+    assert {run["debug"] for run in box.standin_runs("cl")} == {""}
+    assert not list((box.work / "out").iterdir())
+
+
+def test_each_compile_can_have_a_pdb_of_its_own(box):
+    box.env["KILN_CL_DEBUG"] = "pdb"
+    build_in_parallel(box, STORED)
+    assert len({run["endpoint"] for run in box.standin_runs()}) == len(NAMES)
+    succeed(box, ["nvcc", "-c", "-g", "-Iinclude", "k.cu"], STORED)
+    files = [box.work / f"{name}.obj{suffix}" for name in NAMES + "k" for suffix in ("", ".pdb")]
+    first = [path.read_bytes() for path in files]
+    for path in files:
+        path.unlink()
+    build_in_parallel(box, "hit")
+    succeed(box, ["nvcc", "-c", "-g", "-Iinclude", "k.cu"], "hit")
+    assert [path.read_bytes() for path in files] == first
+    assert has_type_server(files[0]) and windows_path(files[1]).encode() in first[0]
+
+
+def test_users_of_a_precompiled_header_are_cached_and_need_only_its_object(box):
+    common = [*CL, "/Zi", "/Iinclude", "/Fpout\\p.pch"]
+    create, use = [*common, "/Ycpoint.h", "a.cpp"], [*common, "/Yupoint.h", "b.cpp"]
+    for expected in (STORED, "hit"):
+        succeed(box, create, expected)
+        succeed(box, use, expected)
+        assert names_in_own_pdb(box.work / "b.obj", "Point", "b", [box.work / "a.obj"])
+        first = (box.work / "b.obj").read_bytes()
+        (box.work / "out/p.pch").unlink()
+    succeed(box, create, "hit")
+    box.put("include/point.h", POINT.replace("x, y", "y, x") + "#define VALUE 1\n")
+    succeed(box, use, "miss: changed_input.*point.h.*")
+    succeed(box, create, STORED)
+    succeed(box, use, "miss: changed_input.*p.pch.*")
+    assert (box.work / "b.obj").read_bytes() != first
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "outcome"),
+    [
+        (["-g", "-Xcompiler", "/Z7", *TWO], {}, STORED),
+        (["-g", "-Xcompiler", "/Z7"], {"NVCC_STANDIN_RES": 1}, STORED),
+        (["-g", "-Xcompiler", "/Z7"], {"NVCC_STANDIN_ODD": 1}, "miss: [^;]*; whole: oddtool; stored"),
+        (["-Xcompiler=-Fdout\\,-FS", "-Xcompiler= -Zi -Ob0 -Od"], {"KILN_SPLIT_NVCC": 0}, STORED),
+    ],
+)
+def test_nvcc_in_steps_and_whole(box, flags, variables, outcome):
+    line = ["nvcc", "-c", *flags, "-Iinclude", "-MD", "-MF", "k.d", "k.cu", "-o", "k.obj"]
+    assert box.bare(line, env=variables).returncode == 0
+    assert has_type_server(box.work / "k.obj")
+    depfile = (box.work / "k.d").read_bytes().split()
+    for expected in (outcome, "hit"):
+        for name in ("k.obj", "k.d"):
+            (box.work / name).unlink()
+        result = succeed(box, line, expected, env={"CL_STANDIN_NO_PDB": 1, **variables})
+        assert b"D9025" not in result.stdout + result.stderr
+        assert names_in_own_pdb(box.work / "k.obj", "Point", "run")
+        assert (box.work / "k.d").read_bytes().split() == depfile
+    assert (box.stats()["steps"]["cicc"]["local"] > 0) == (not {"NVCC_STANDIN_ODD", "KILN_SPLIT_NVCC"} & set(variables))
+    box.put("kernel.cuh", CUDA_SOURCE.replace("Point", "Other"))
+    succeed(box, line, "miss: changed_input.*stored", env=variables)
+    assert names_in_own_pdb(box.work / "k.obj", "Other", "run")
+    assert not list((box.root / "tmp").glob("kiln-*"))
+
+
+def test_a_host_only_edit_reuses_ptxas_and_errors_are_nvccs_own(box):
+    line = ["nvcc", "-c", "-Iinclude", "k.cu"]
+    succeed(box, line, STORED)
+    box.put("k.cu", '#include "kernel.cuh"\nint later() { return 1; }\n')
+    succeed(box, line, STORED)
+    assert len(box.standin_runs("ptxas")) == 1
+    box.put("k.cu", "__global__ void fill() { missing(); }\n")
+    bare, result = box.bare(line), box.launch(line)
+    assert result.returncode == bare.returncode != 0
+    assert b'"missing" is undefined' in result.stdout + result.stderr
+
+
+def test_visual_studios_command_through_the_copy_named_nvcc(box):
+    other = box.private_toolchains("Other Toolkit")
+    box.path.remove(other.nvcc.parent)
+    line = ["--use-local-env", "-ccbin", other.cl.parent, "-x", "cu", "--compile", "-Iinclude", "-g"]
+    line += ["-Xcompiler", "/EHsc /Zi /FS", "-Xcompiler", "/Fdout\\vc143.pdb", "-o", "out\\k.cu.obj", "k.cu"]
+    for outcome in ("stored", "hit"):
+        result = box.run(BINARIES / "msbuild/nvcc.exe", *line, env={"KILN_NVCC_PATH": other.nvcc})
+        assert result.returncode == 0 and box.outcomes()[-1].endswith(outcome), result
+    assert names_in_own_pdb(box.work / "out/k.cu.obj", "Point", "run")
+    assert (box.work / "out/vc143.pdb").exists()
+
+
+def test_an_object_with_a_type_server_is_never_stored(box):
+    """Here the option reaches cl in a way that kiln does not rewrite."""
+    box.put("host", "/Zi")
+    succeed(box, ["nvcc", "-c", "-Iinclude", "-Xcompiler", "@host", "k.cu"], ".*type_server", env={"KILN_SPLIT_NVCC": 0})
+    assert has_type_server(box.work / "k.obj")
