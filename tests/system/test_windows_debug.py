@@ -157,5 +157,7 @@ def test_visual_studios_command_through_the_copy_named_nvcc(box):
 def test_an_object_with_a_type_server_is_never_stored(box):
     """Here the option reaches cl in a way that kiln does not rewrite."""
     box.put("host", "/Zi")
-    succeed(box, ["nvcc", "-c", "-Iinclude", "-Xcompiler", "@host", "k.cu"], ".*type_server", env={"KILN_SPLIT_NVCC": 0})
+    succeed(
+        box, ["nvcc", "-c", "-Iinclude", "-Xcompiler", "@host", "k.cu"], ".*type_server", env={"KILN_SPLIT_NVCC": 0}
+    )
     assert has_type_server(box.work / "k.obj")
