@@ -1,4 +1,5 @@
 add_executable(kiln
+  command.cpp
   deliver.cpp
   farm/placement.cpp
   farm/race.cpp
@@ -10,6 +11,7 @@ add_executable(kiln
   outage.cpp
   output_capture.cpp
   session.cpp
+  show_plan.cpp
   split.cpp
   steps/graph_run.cpp
   steps/job_tokens.cpp
@@ -19,6 +21,7 @@ add_executable(kiln
   trace/access_log.cpp)
 target_link_libraries(kiln PRIVATE kiln_common kiln_proto ${PROTOBUF_LITE_ARCHIVE})
 add_dependencies(kiln kilnd)
+add_subdirectory(verify)
 
 if(WIN32)
   target_sources(kiln PRIVATE

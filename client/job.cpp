@@ -41,6 +41,7 @@ TracedRun LocalRunner::run_now(const Job& job, AccessLog& log, const std::atomic
                                              &job.listing, as_seen_by_steps(job.output_file, scratch)},
                                             log);
   if (!run) throw TracingUnavailable();
+  run->ended_ns = wall_clock_ns();
   if (kIsWindows && !scratch.empty()) {
     for (pb::Text& text : run->text)
       text.set_bytes(
@@ -62,6 +63,12 @@ pb::Report report_of(const pb::Command& command, const pb::Miss& miss, JobOutcom
   report.set_compile_us(outcome.run.duration_us);
   report.set_peak_bytes(outcome.run.peak_bytes);
   report.set_ran_remotely(outcome.is_remote);
+  report.set_worker(outcome.worker);
+  report.set_ended_ns(outcome.run.ended_ns);
+  report.set_note(outcome.note);
+  constexpr size_t kMaxMessage = 500;
+  for (const pb::Text& text : command.has_step() ? Texts() : outcome.run.text)
+    report.mutable_message()->append(text.bytes(), 0, kMaxMessage - report.message().size());
   if (!outcome.run.failed()) {
     *report.mutable_trace() = std::move(outcome.trace);
     *report.mutable_text() = std::move(outcome.run.text);

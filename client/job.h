@@ -22,6 +22,7 @@ struct JobOutcome {
   pb::Trace trace;
   bool is_remote = false;
   std::string note;  // Why it did not run on a worker after all.
+  std::string worker;
 };
 
 struct TracingUnavailable : std::runtime_error {

@@ -1,32 +1,20 @@
 #include "client/launch.h"
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "client/children.h"
+#include "client/command.h"
 #include "client/farm/placement.h"
 #include "client/normalise.h"
 #include "client/split.h"
 #include "client/steps/graph_run.h"
 #include "client/tlog.h"
-#include "common/roots.h"
+#include "client/verify/hit_check.h"
 
 namespace kiln {
 namespace {
 
 const std::atomic<bool> kNeverCancelled = false;
-
-// Without links, as the working directory is. None, if that is not under any.
-Strings roots_for(const std::string& directory, const Settings& settings) {
-  Strings roots;
-  if (kIsWindows) return roots;  // No documented option keeps cl from writing a checkout's paths.
-  for (const std::string& spelled : settings.base_dir) {
-    std::error_code missing;
-    const std::string real = std::filesystem::canonical(spelled, missing).string();
-    roots.push_back(missing ? spelled : real);
-  }
-  return Roots(roots).index_of(directory) ? roots : Strings();
-}
 
 void announce_fallback(const std::exception& error) {
   Outage(Environment::of_this_process(), error.what())
@@ -46,23 +34,18 @@ class Launch {
  public:
   Launch(const CommandLine& compiler, const Environment& environment, const std::string& directory,
          const Settings& settings, const Tlogs& tlogs)
-      : compiler_(compiler), tlogs_(tlogs), session_(settings, environment, compiler) {
+      : compiler_(compiler),
+        tlogs_(tlogs),
+        session_(settings, environment, compiler),
+        command_(make_command(compiler, environment, directory, settings)) {
     if (tlogs.are_wanted()) session_.ask_for_inputs();
-    command_.set_compiler(compiler.program);
-    command_.mutable_arguments()->Add(compiler.arguments.begin() + 1, compiler.arguments.end());
-    command_.set_directory(directory);
-    for (const std::string_view text : environment.assignments())
-      command_.add_environment(text.data(), text.size());
-    command_.set_terminal(describe_terminal());
-    command_.mutable_extra_variables()->Add(settings.extra_variables.begin(), settings.extra_variables.end());
-    for (const std::string& root : roots_for(directory, settings)) command_.add_roots(root);
   }
 
   // Returns if the compiler has yet to be run.
   void serve() {
     std::optional<Session::Found> found = session_.find(command_, kNeverCancelled);
     if (found && found->reply.has_probe()) {
-      command_.set_probe_output(run_for_output(with_arguments(found->reply.probe().arguments())));
+      command_.set_probe_output(run_for_output(with_arguments(compiler_, found->reply.probe().arguments())));
       found = session_.find(command_, kNeverCancelled);
     }
     if (!found) return;
@@ -72,24 +55,20 @@ class Launch {
       session_.log(reply.note());
       if (!reply.has_hit()) return;
       tlogs_.write(reply.dependencies());
+      if (session_.settings().verify_hits > 0) {
+        if (const std::optional<int> status = check_hit(compiler_, command_, reply.hit(), session_))
+          children::exit_like(*status, 0);
+      }
       print(reply.hit().outputs().text());
       std::_Exit(0);
     }
-    note_ = reply.note();
+    lookup_note_ = reply.note();
     miss_ = reply.miss();
-    environment_.assign(command_.environment().begin(), command_.environment().end());
     if (miss_.has_dry_run() && session_.settings().split_nvcc) compile_as_steps();
     compile_whole();
   }
 
  private:
-  template <typename Range>
-  CommandLine with_arguments(const Range& arguments) const {
-    CommandLine line{compiler_.program, {compiler_.arguments[0]}, compiler_.first_for_response_file};
-    line.arguments.insert(line.arguments.end(), arguments.begin(), arguments.end());
-    return line;
-  }
-
   // Returns, with nothing printed, if nvcc should run whole.
   void compile_as_steps() {
     AccessLog log;
@@ -108,6 +87,7 @@ class Launch {
     if (outcome.run.failed()) say(outcome.failed_step + " failed");
     pb::Report report = report_of(command_, miss_, {outcome.run, log.take()});
     report.set_ran_as_steps(true);
+    report.mutable_spans()->Add(outcome.spans.begin(), outcome.spans.end());
     report.mutable_step_entries()->Add(outcome.entries.begin(), outcome.entries.end());
     report.set_unstored_step_reason(outcome.unstored_reason);
     send(std::move(report));
@@ -115,27 +95,16 @@ class Launch {
   }
 
   std::optional<pb::Plan> make_plan(AccessLog& log) {
-    const auto dry_run =
-        run_traced(with_arguments(miss_.dry_run().arguments()), {command_.directory(), environment_}, log);
-    if (!dry_run || dry_run->failed() || dry_run->text_overflowed) return std::nullopt;
-    // The plan is on standard error, but on Windows on standard output.
-    std::string text;
-    for (const pb::Text& piece : dry_run->text) {
-      if (!kIsWindows && !piece.is_stderr()) return std::nullopt;
-      text.insert(piece.is_stderr() && kIsWindows ? 0 : text.size(), piece.bytes());
-    }
-    pb::Request request;
-    *request.mutable_plan()->mutable_command() = command_;
-    request.mutable_plan()->set_dry_run(text);
-    request.mutable_plan()->set_early_cutoff(session_.settings().early_cutoff);
-    const std::optional<pb::Reply> reply = session_.ask(request);
+    std::optional<pb::Request> request = request_for_plan(
+        with_arguments(compiler_, miss_.dry_run().arguments()), command_, session_.settings(), log);
+    const std::optional<pb::Reply> reply = request ? session_.ask(*request) : std::nullopt;
     if (reply && reply->has_plan()) return reply->plan();
     if (reply) note_ += "; whole: " + reply->note();
     return std::nullopt;
   }
 
   void compile_whole() {
-    CommandLine line = with_arguments(miss_.extra_arguments());
+    CommandLine line = with_arguments(compiler_, miss_.extra_arguments());
     line.arguments.insert(line.arguments.end(), command_.arguments().begin(), command_.arguments().end());
     JobOutcome outcome;
     try {
@@ -160,8 +129,9 @@ class Launch {
   }
 
   void send(pb::Report report) {
+    if (!note_.empty() && !report.ran_remotely()) report.set_note(note_.substr(2));
     const std::optional<pb::Reply> reply = session_.report(std::move(report));
-    if (reply) session_.log(note_ + "; " + reply->note());
+    if (reply) session_.log(lookup_note_ + note_ + "; " + reply->note());
     tlogs_.write(reply.value_or(pb::Reply()).dependencies());
   }
 
@@ -174,9 +144,9 @@ class Launch {
   const Tlogs& tlogs_;
   Session session_;
   pb::Command command_;
-  Strings environment_;
   pb::Miss miss_;
-  std::string note_;
+  std::string lookup_note_;
+  std::string note_;                       // Each part starts with "; ".
   std::optional<FailedStep> failed_step_;  // One whose failure nvcc itself is to confirm.
 };
 
@@ -188,8 +158,7 @@ void launch(CommandLine compiler, const std::string& directory) {
   if (is_being_traced()) replace_process(compiler);
   const std::optional<Settings> settings = settings_or_notice(directory);
   if (!settings || !settings->disable)
-    normalise(compiler, directory,
-              settings && settings->keeps_pdb ? DebugFormat::OwnPdb : DebugFormat::InObject);
+    normalise(compiler, directory, debug_format(settings.value_or(Settings())));
   const Environment environment = Environment::of_this_process();
   const Tlogs tlogs(compiler, environment, directory);
   try {

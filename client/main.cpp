@@ -3,6 +3,7 @@
 #include "client/farm/work.h"
 #include "client/find_compiler.h"
 #include "client/launch.h"
+#include "client/show_plan.h"
 #include "common/release.h"
 #include "common/work_layout.h"
 
@@ -10,7 +11,8 @@ namespace kiln {
 namespace {
 
 bool is_for_daemon(const Strings& arguments) {
-  constexpr std::array kCommands = {"stats", "zero", "clear", "config", "start", "stop", "worker", "help"};
+  constexpr std::array kCommands = {"stats", "explain", "trace", "dashboard", "doctor", "verify", "zero",
+                                    "clear", "config",  "start", "stop",      "worker", "help"};
   return arguments.empty() || arguments[0].starts_with('-') || contains(kCommands, arguments[0]);
 }
 
@@ -25,6 +27,8 @@ int run(Strings arguments) {
     arguments.erase(arguments.begin());
     // A launcher that is set twice, as in CC="kiln gcc" with CMAKE_C_COMPILER_LAUNCHER.
     if (!arguments.empty() && program_name(arguments[0]) == "kiln") return run(std::move(arguments));
+    if (!arguments.empty() && arguments[0] == "plan")
+      return show_plan({arguments.begin() + 1, arguments.end()});
     if (is_for_daemon(arguments)) {
       arguments.insert(arguments.begin(), "kiln");
       replace_process({daemon_executable(), arguments});

@@ -32,24 +32,30 @@ void provide_pdb(const std::string& path) {
 
 }  // namespace
 
-void normalise(CommandLine& compiler, const std::string& directory, DebugFormat format) {
+std::optional<DebugRewrite> rewrite_command(CommandLine& compiler, const std::string& directory,
+                                            DebugFormat format) {
   // clang-cl has no PDB to begin with.
   const std::string name = program_name(compiler.program);
-  if (name != "cl" && !(kIsWindows && name == "nvcc")) return;
+  if (name != "cl" && !(kIsWindows && name == "nvcc")) return std::nullopt;
   const Environment environment = Environment::of_this_process();
-  const std::optional<DebugRewrite> rewrite = rewrite_of(compiler, environment, directory, format);
-  if (!rewrite) return;
+  std::optional<DebugRewrite> rewrite = rewrite_of(compiler, environment, directory, format);
+  if (!rewrite) return std::nullopt;
   compiler.arguments.resize(1);
   compiler.arguments.insert(compiler.arguments.end(), rewrite->arguments.begin(), rewrite->arguments.end());
   for (const auto& [variable, value] : rewrite->variables) set_own_variable(variable, value);
-  if (!rewrite->own_pdb.empty()) {
-    remove_file(absolute_path(directory, rewrite->own_pdb));  // cl would add to it.
-    set_own_variable(std::string(kPdbServerVariable), unique_name());
-  }
+  if (!rewrite->own_pdb.empty()) set_own_variable(std::string(kPdbServerVariable), unique_name());
   // Under another kiln, /Fd is that one's and not the build's.
-  const bool is_expected = !rewrite->expected_pdb.empty() && !has_own_pdb_server(environment) &&
-                           !is_same_path(rewrite->expected_pdb, rewrite->own_pdb);
-  if (is_expected) provide_pdb(absolute_path(directory, rewrite->expected_pdb));
+  if (has_own_pdb_server(environment) || is_same_path(rewrite->expected_pdb, rewrite->own_pdb))
+    rewrite->expected_pdb.clear();
+  return rewrite;
+}
+
+void normalise(CommandLine& compiler, const std::string& directory, DebugFormat format) {
+  const std::optional<DebugRewrite> rewrite = rewrite_command(compiler, directory, format);
+  if (!rewrite) return;
+  if (!rewrite->own_pdb.empty())
+    remove_file(absolute_path(directory, rewrite->own_pdb));  // cl would add to it.
+  if (!rewrite->expected_pdb.empty()) provide_pdb(absolute_path(directory, rewrite->expected_pdb));
 }
 
 }  // namespace kiln

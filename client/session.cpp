@@ -80,31 +80,10 @@ std::optional<pb::Reply> Session::ask_patiently(const pb::Request& request,
 pb::Reply Session::dispatch(pb::Dispatch dispatch, const std::function<bool()>& is_cancelled,
                             const std::function<void(bool)>& on_lateness) {
   pb::Request request;
-  *dispatch.mutable_farm() = farm_settings();
+  *dispatch.mutable_farm() = farm_settings(settings_, environment_);
   dispatch.set_recache(settings_.recache);
   *request.mutable_dispatch() = std::move(dispatch);
   return ask_patiently(request, is_cancelled, on_lateness).value_or(pb::Reply());
-}
-
-pb::FarmSettings Session::farm_settings() const {
-  pb::FarmSettings farm;
-  farm.set_url(settings_.remote);
-  farm.set_token(settings_.remote_token);
-  farm.set_token_file(settings_.remote_token_file);
-  farm.set_ca_file(settings_.remote_ca);
-  farm.set_certificate_file(settings_.remote_cert);
-  farm.set_key_file(settings_.remote_key);
-  farm.set_read_only(settings_.remote_read_only);
-  farm.set_execute(settings_.remote_execute);
-  farm.set_send_toolchain(settings_.send_toolchain);
-  farm.set_timeout_ms(settings_.remote_timeout_ms);
-  farm.mutable_platform()->Add(settings_.remote_platform.begin(), settings_.remote_platform.end());
-  for (const std::string_view assignment : environment_.assignments()) {
-    if (assignment.starts_with("AWS_") && settings_.remote.starts_with("s3:"))
-      farm.add_aws_variables(std::string(assignment));
-  }
-  std::sort(farm.mutable_aws_variables()->begin(), farm.mutable_aws_variables()->end());
-  return farm;
 }
 
 void Session::give_up(const std::exception& error) {
@@ -114,22 +93,38 @@ void Session::give_up(const std::exception& error) {
   log(std::string("fallback: ") + error.what());
 }
 
-std::optional<Session::Found> Session::find(const pb::Command& command, const std::atomic<bool>& cancelled,
-                                            bool will_produce) {
+pb::Request Session::lookup_request(const pb::Command& command) const {
   pb::Request request;
   pb::Lookup& lookup = *request.mutable_lookup();
   *lookup.mutable_command() = command;
   lookup.set_recache(settings_.recache);
   lookup.set_ignore_source_times(settings_.ignore_source_times);
   lookup.set_wants_inputs(wants_inputs_);
+  return request;
+}
+
+std::optional<pb::Reply> Session::peek(const pb::Command& command, bool as_miss) {
+  pb::Request request = lookup_request(command);
+  request.mutable_lookup()->set_only_asks(true);
+  if (as_miss) request.mutable_lookup()->set_recache(true);
+  if (!settings_.remote.empty())
+    *request.mutable_lookup()->mutable_farm() = farm_settings(settings_, environment_);
+  return ask_patiently(request, [] { return false; });
+}
+
+std::optional<Session::Found> Session::find(const pb::Command& command, const std::atomic<bool>& cancelled,
+                                            bool will_produce) {
+  pb::Request request = lookup_request(command);
+  pb::Lookup& lookup = *request.mutable_lookup();
   std::optional<pb::Reply> reply = look_up(request, cancelled);
   Handle held;
   if (reply && reply->has_miss()) {
     pb::Lease wanted;
     wanted.set_key(reply->miss().key());
     if (will_produce) held = lease(wanted, cancelled);
+    lookup.set_holds_lease(static_cast<bool>(held));
     // Only now, so that of several identical compiles one asks the farm.
-    if (!settings_.remote.empty()) *lookup.mutable_farm() = farm_settings();
+    if (!settings_.remote.empty()) *lookup.mutable_farm() = farm_settings(settings_, environment_);
     if (!lookup.has_undelivered() && (will_produce || lookup.has_farm())) reply = look_up(request, cancelled);
   }
   if (!reply) return std::nullopt;
@@ -197,7 +192,7 @@ std::optional<pb::Reply> Session::report(pb::Report report) {
   pb::Request request;
   report.set_wants_inputs(wants_inputs_);
   report.set_max_size(settings_.max_size);
-  if (!settings_.remote.empty()) *report.mutable_farm() = farm_settings();
+  if (!settings_.remote.empty()) *report.mutable_farm() = farm_settings(settings_, environment_);
   *request.mutable_report() = std::move(report);
   std::optional<pb::Reply> reply = ask(request);
   if (reply) pass_on_notices(*reply);

@@ -39,6 +39,8 @@ class Session {
   // Waits for an identical compile in flight, unless the caller would not produce the result anyway.
   std::optional<Found> find(const pb::Command& command, const std::atomic<bool>& cancelled,
                             bool will_produce = true);
+  // Counts nothing, and writes no file. With `as_miss`, it ignores what is stored.
+  std::optional<pb::Reply> peek(const pb::Command& command, bool as_miss = false);
   Handle wait_for_slot(const pb::Demand& demand, const std::atomic<bool>& cancelled, SlotClass slot_class);
   // The last reply, or an empty one if `is_cancelled` came first.
   pb::Reply dispatch(pb::Dispatch dispatch, const std::function<bool()>& is_cancelled,
@@ -49,13 +51,13 @@ class Session {
   void log(const std::string& outcome) const;
 
  private:
+  pb::Request lookup_request(const pb::Command& command) const;
   std::optional<pb::Reply> look_up(pb::Request& request, const std::atomic<bool>& cancelled);
   // These wait for as long as the daemon stays responsive.
   std::optional<pb::Reply> ask_patiently(const pb::Request& request,
                                          const std::function<bool()>& is_cancelled,
                                          const std::function<void(bool)>& on_lateness = {});
   Handle lease(const pb::Lease& lease, const std::atomic<bool>& cancelled);
-  pb::FarmSettings farm_settings() const;
   void give_up(const std::exception& error);
 
   const Settings& settings_;

@@ -18,6 +18,7 @@ struct TracedRun {
   bool text_overflowed = false;
   uint64_t duration_us = 0;
   uint64_t peak_bytes = 0;
+  int64_t ended_ns = 0;  // Set if it ran in a slot of this machine.
 
   bool failed() const { return exit_status != 0 || signal != 0; }
   bool printed(std::string_view part) const {

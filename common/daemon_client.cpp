@@ -18,8 +18,32 @@ std::optional<std::string> round_trip(const LocalConnection& connection, std::st
 
 }  // namespace
 
+pb::FarmSettings farm_settings(const Settings& settings, const Environment& environment) {
+  pb::FarmSettings farm;
+  farm.set_url(settings.remote);
+  farm.set_token(settings.remote_token);
+  farm.set_token_file(settings.remote_token_file);
+  farm.set_ca_file(settings.remote_ca);
+  farm.set_certificate_file(settings.remote_cert);
+  farm.set_key_file(settings.remote_key);
+  farm.set_read_only(settings.remote_read_only);
+  farm.set_execute(settings.remote_execute);
+  farm.set_send_toolchain(settings.send_toolchain);
+  farm.set_timeout_ms(settings.remote_timeout_ms);
+  farm.mutable_platform()->Add(settings.remote_platform.begin(), settings.remote_platform.end());
+  for (const std::string_view assignment : environment.assignments()) {
+    if (assignment.starts_with("AWS_") && settings.remote.starts_with("s3:"))
+      farm.add_aws_variables(std::string(assignment));
+  }
+  std::sort(farm.mutable_aws_variables()->begin(), farm.mutable_aws_variables()->end());
+  return farm;
+}
+
 DaemonClient::DaemonClient(const Settings& settings)
-    : cache_directory_(settings.dir), idle_timeout_s_(settings.idle_timeout), endpoint_(settings.dir) {}
+    : cache_directory_(settings.dir),
+      idle_timeout_s_(settings.idle_timeout),
+      http_port_(settings.http_port),
+      endpoint_(settings.dir) {}
 
 pb::Reply DaemonClient::ask(pb::Request& request, int64_t timeout_ns) const {
   *request.mutable_release() = own_release();
@@ -81,9 +105,10 @@ LocalConnection DaemonClient::connect_or_start(int64_t timeout_ns) const {
   if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
   if (!turn) throw std::runtime_error("the daemon did not start in time");
   const std::string program = daemon_executable();
-  start_detached(
-      {program, {program, "serve", "--dir", cache_directory_, "--idle", std::to_string(idle_timeout_s_)}},
-      timeout_ns);
+  start_detached({program,
+                  {program, "serve", "--dir", cache_directory_, "--idle", std::to_string(idle_timeout_s_),
+                   "--http-port", std::to_string(http_port_)}},
+                 timeout_ns);
   if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
   throw std::runtime_error("the daemon ended right after it started");
 }

@@ -8,6 +8,9 @@
 
 namespace kiln {
 
+// What the daemon needs to know of the farm.
+pb::FarmSettings farm_settings(const Settings& settings, const Environment& environment);
+
 // All calls throw, with the cause in words, if the daemon cannot help.
 class DaemonClient {
  public:
@@ -28,6 +31,7 @@ class DaemonClient {
 
   std::string cache_directory_;
   uint64_t idle_timeout_s_;
+  uint64_t http_port_;
   Endpoint endpoint_;
 };
 

@@ -99,6 +99,20 @@ bool parse_debug_format(const Value& value, bool& keeps_pdb) {
   return keeps_pdb || word == "z7";
 }
 
+bool parse_port(const Value& value, uint64_t& port) { return parse_count(value, port) && port <= 65535; }
+
+bool parse_share(const Value& value, double& share) {
+  std::string_view text = trimmed(value.text);
+  const bool is_percent = text.ends_with('%');
+  text = trimmed(text.substr(0, text.size() - (is_percent ? 1 : 0)));
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), share, std::chars_format::fixed);
+  share /= 100;
+  // A bare 1 could mean one in a hundred, or all.
+  return error == std::errc() && end == text.data() + text.size() && share >= 0 && share <= 1 &&
+         (is_percent || share == 0);
+}
+
 bool parse_timeout(const Value& value, uint64_t& milliseconds) {
   return parse_count(value, milliseconds) && milliseconds >= 100 && milliseconds <= 600'000;
 }
@@ -160,6 +174,10 @@ constexpr std::array kRows = {
     Row{"split_nvcc", "KILN_SPLIT_NVCC", "true", kSwitch, assign<&Settings::split_nvcc, parse_switch>},
     Row{"early_cutoff", "KILN_EARLY_CUTOFF", "true", kSwitch, assign<&Settings::early_cutoff, parse_switch>},
     Row{"cl_debug", "KILN_CL_DEBUG", "z7", "z7 or pdb", assign<&Settings::keeps_pdb, parse_debug_format>},
+    Row{"verify_hits", "KILN_VERIFY_HITS", "0%", "a percentage, such as 0.5% or 100%",
+        assign<&Settings::verify_hits, parse_share>},
+    Row{"http_port", "KILN_HTTP_PORT", "0", "a port number, or 0 for none",
+        assign<&Settings::http_port, parse_port>},
     Row{"remote", "KILN_REMOTE", "",
         "grpc://HOST:PORT, grpcs://HOST:PORT, s3://BUCKET/PREFIX or none, without a user or password",
         assign<&Settings::remote, parse_url>},

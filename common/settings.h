@@ -24,6 +24,8 @@ struct Settings {
   bool split_nvcc = true;
   bool early_cutoff = true;
   bool keeps_pdb = false;  // cl_debug
+  double verify_hits = 0;  // From 0 to 1.
+  uint64_t http_port = 0;
   std::string remote;
   std::string remote_token;
   std::string remote_token_file;

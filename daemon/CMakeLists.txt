@@ -1,4 +1,5 @@
 add_subdirectory(reapi)
+add_subdirectory(web)
 add_subdirectory(worker)
 
 add_library(kiln_daemon STATIC
@@ -35,13 +36,17 @@ add_library(kiln_daemon STATIC
   inputs/surroundings.cpp
   inputs/trace_review.cpp
   inputs/twins.cpp
+  inspector.cpp
   model/reason.cpp
   pipeline/command_key.cpp
   pipeline/costs.cpp
   pipeline/dependencies.cpp
   pipeline/entry_writer.cpp
+  pipeline/events.cpp
   pipeline/invocation_of.cpp
+  pipeline/last_compiles.cpp
   pipeline/pipeline.cpp
+  pipeline/result_keeper.cpp
   pipeline/scheduler.cpp
   remote/action_builder.cpp
   remote/dispatcher.cpp
@@ -60,8 +65,17 @@ add_library(kiln_daemon STATIC
   remote/tree_builder.cpp
   remote/upload_queue.cpp
   remote/view.cpp
+  report/builds.cpp
+  report/changes.cpp
+  report/chrome_trace.cpp
+  report/chronicle.cpp
+  report/explanation.cpp
+  report/journal.cpp
+  report/plan_view.cpp
+  report/remedies.cpp
   report/statistics.cpp
   report/summary.cpp
+  report/wording.cpp
   server.cpp
   service.cpp
   store/blob_store.cpp
@@ -87,8 +101,9 @@ else()
 endif()
 target_include_directories(kiln_daemon SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_link_libraries(kiln_daemon
-  PUBLIC kiln_reapi
-  PRIVATE CURL::libcurl RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
+  PUBLIC kiln_reapi kiln_journal_proto
+  PRIVATE kiln_web CURL::libcurl RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
 
 add_executable(kilnd main.cpp commands.cpp ${KILN_MANIFEST})
-target_link_libraries(kilnd PRIVATE kiln_daemon kiln_worker CLI11::CLI11)
+target_link_libraries(kilnd PRIVATE kiln_daemon kiln_worker CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_subdirectory(checks)

@@ -4,14 +4,18 @@
 
 #include "common/daemon_client.h"
 #include "common/process.h"
+#include "daemon/report/chrome_trace.h"
+#include "daemon/report/explanation.h"
+#include "daemon/report/statistics.h"
 #include "daemon/report/summary.h"
 #include "daemon/store/layout.h"
+#include "daemon/web/server_statistics.h"
 
 namespace kiln {
 namespace {
 
 constexpr int64_t kTimeoutNs = 15 * kSecondNs;
-constexpr int64_t kClearTimeoutNs = 600 * kSecondNs;
+constexpr int64_t kLongTimeoutNs = 600 * kSecondNs;
 
 Settings current_settings() { return load_settings(Environment::of_this_process(), own_directory()); }
 
@@ -21,13 +25,72 @@ pb::Statistics send(const Settings& settings, pb::Control control, int64_t timeo
   return DaemonClient(settings).ask(request, timeout_ns).statistics();
 }
 
+pb::Findings inspect(const Settings& settings, const pb::Inspection& inspection) {
+  pb::Request request;
+  request.set_inspection(inspection.SerializeAsString());
+  pb::Findings findings;
+  findings.ParseFromString(DaemonClient(settings).ask(request, kLongTimeoutNs).findings());
+  return findings;
+}
+
+Events events_of_last_build(const Settings& settings) {
+  pb::Inspection inspection;
+  inspection.mutable_last_build();
+  const pb::Findings findings = inspect(settings, inspection);
+  return {findings.events().begin(), findings.events().end()};
+}
+
 }  // namespace
 
-void show_statistics(bool as_json) {
+void show_statistics(const StatisticsOptions& options) {
   const Settings settings = current_settings();
-  const pb::Statistics statistics = send(settings, pb::STATS);
-  fmt::print("{}",
-             as_json ? statistics_as_json(statistics, settings) : statistics_as_text(statistics, settings));
+  const Layout layout = options.as_json       ? Layout::ForScripts
+                        : options.as_markdown ? Layout::Markdown
+                                              : Layout::Text;
+  if (options.of_server) {
+    if (settings.remote.empty()) throw std::runtime_error("no server is known; set KILN_REMOTE");
+    return fmt::print(
+        "{}",
+        describe_server(server_statistics(farm_settings(settings, Environment::of_this_process())), layout));
+  }
+  pb::Statistics statistics = send(settings, pb::STATS);
+  if (options.of_last_build) {
+    statistics.clear_counters();
+    for (const pb::Event& event : events_of_last_build(settings))
+      count_event(event, *statistics.mutable_counters());
+  }
+  fmt::print("{}", describe_statistics(statistics, settings, layout));
+}
+
+void show_explanation(const std::string& file, bool as_json) {
+  const Settings settings = current_settings();
+  if (file.empty()) return fmt::print("{}", explain_build(events_of_last_build(settings), as_json));
+  pb::Inspection inspection;
+  pb::Inspection::Explain& question = *inspection.mutable_explain();
+  question.set_file(absolute_path(own_directory(), file));
+  if (!settings.remote.empty())
+    *question.mutable_farm() = farm_settings(settings, Environment::of_this_process());
+  const pb::Findings findings = inspect(settings, inspection);
+  if (findings.events().empty())
+    throw std::runtime_error("no compile of " + file +
+                             " is remembered; `kiln explain` lists the last build's bypasses");
+  fmt::print("{}", explain_compile(findings, as_json));
+}
+
+void write_trace(const std::string& path) {
+  const Events events = events_of_last_build(current_settings());
+  const std::vector<Bar> bars = timeline(events);
+  if (path.empty()) return fmt::print("{}", chrome_trace(bars));
+  if (!write_all(open_for_rewriting(path).get(), chrome_trace(bars))) throw_errno("cannot write " + path);
+  fmt::print("Wrote {} runs and hits to {}. Open it in Perfetto or chrome://tracing.\n", bars.size(), path);
+}
+
+void show_dashboard(bool as_json) {
+  const Settings settings = current_settings();
+  pb::Inspection inspection;
+  inspection.set_dashboard_port(settings.http_port);
+  const std::string url = inspect(settings, inspection).url();
+  fmt::print("{}\n", as_json ? dump({{"url", url}}) : url);
 }
 
 void zero_statistics() {
@@ -42,7 +105,7 @@ void clear_cache() {
   } catch (const std::exception&) {
     delete_idle_stores(settings.dir);  // Too damaged for a daemon to open.
   }
-  send(settings, pb::CLEAR, kClearTimeoutNs);
+  send(settings, pb::CLEAR, kLongTimeoutNs);
   delete_idle_stores(settings.dir);
   fmt::print("Cleared {}.\n", settings.dir);
 }

@@ -4,6 +4,8 @@
 
 #include "common/process.h"
 #include "common/release.h"
+#include "daemon/checks/doctor.h"
+#include "daemon/checks/verify.h"
 #include "daemon/commands.h"
 #include "daemon/server.h"
 #include "daemon/worker/command_line.h"
@@ -29,17 +31,45 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.set_version_flag("-V,--version", "kiln " + version_text());
 
-  bool as_json = false;
-  const auto stats = [&] { show_statistics(as_json); };
-  app.add_subcommand("stats", "Show hits, misses, bypasses, time saved and size")
-      ->callback(stats)
-      ->add_flag("--json", as_json, "As JSON, for scripts");
+  int exit_code = 0;
+  StatisticsOptions options;
+  bool& as_json = options.as_json;
+  const auto add_report = [&](const char* name, const char* description,
+                              const std::function<void()>& action) {
+    CLI::App* command = app.add_subcommand(name, description)->callback(action);
+    command->add_flag("--json", as_json, "As JSON, for scripts");
+    return command;
+  };
+  const auto stats = [&] { show_statistics(options); };
+  CLI::App* statistics = add_report("stats", "Show hits, misses, bypasses, time saved and size", stats);
+  statistics->add_flag("--markdown", options.as_markdown, "As Markdown, for a CI summary")
+      ->excludes("--json");
+  statistics->add_flag("--last-build", options.of_last_build, "Of the last build only");
+  statistics->add_flag("--server", options.of_server, "Of the server that KILN_REMOTE names")
+      ->excludes("--last-build");
+  std::string file;
+  add_report("explain", "Say why a compile, or the last build, missed", [&] {
+    show_explanation(file, as_json);
+  })->add_option("FILE", file, "A source or an object");
+  // The launcher does this one.
+  app.add_subcommand("plan", "Show what `kiln COMPILER ARGS...` would run, and what would hit");
+  std::string trace_path = "kiln-trace.json";
+  add_report("trace", "Save the last build's timeline, for Perfetto",
+             [&] { write_trace(as_json ? "" : trace_path); })
+      ->add_option("-o,--output", trace_path, "Where to, in place of kiln-trace.json")
+      ->excludes("--json");
+  add_report("dashboard", "Print the address of a live page about builds", [&] { show_dashboard(as_json); });
+  Strings compilers;
+  add_report("doctor", "Check the compilers, the cache and the farm", [&] {
+    exit_code = run_doctor(compilers, as_json);
+  })->add_option("COMPILER", compilers, "In place of those on PATH");
+  add_report("verify", "Check every stored file, and remove damaged ones",
+             [&] { exit_code = run_verify(as_json); });
   app.add_subcommand("zero", "Set the statistics to zero")->callback(zero_statistics);
   app.add_subcommand("clear", "Delete every cached result")->callback(clear_cache);
   app.add_subcommand("config", "Show each setting and where it comes from")->callback(show_settings);
   app.add_subcommand("start", "Start the daemon now; the first compile would")->callback(start_daemon);
   app.add_subcommand("stop", "Wait for uploads, and stop the daemon")->callback(stop_daemon);
-  int exit_code = 0;
   add_worker_command(app, exit_code);
   app.add_subcommand("help")->group("")->callback([&] {
     app.clear();
@@ -62,9 +92,11 @@ int run(int argc, char** argv) {
 
   std::string directory;
   uint64_t idle_timeout_s = 0;
+  uint16_t http_port = 0;
   CLI::App* daemon = app.add_subcommand("serve")->group("");
   daemon->add_option("--dir", directory)->required();
   daemon->add_option("--idle", idle_timeout_s);
+  daemon->add_option("--http-port", http_port);
 
   try {
     if (argc == 1) throw CLI::CallForHelp();
@@ -78,7 +110,7 @@ int run(int argc, char** argv) {
   for (size_t index = 0; index < habits.size(); ++index) {
     if (*flags[index]) std::get<2>(habits[index])();
   }
-  return *daemon ? serve(directory, idle_timeout_s) : exit_code;
+  return *daemon ? serve(directory, idle_timeout_s, http_port) : exit_code;
 }
 
 }  // namespace

@@ -143,19 +143,22 @@ class Server {
       return send(connection, reply);
     }
     borrowers_[id] = connection;
-    asio::async_read(
-        connection->socket, asio::buffer(connection->header),
-        asio::bind_executor(strand_, [this, id](const asio::error_code& /*error*/, size_t /*size*/) {
-          borrowers_.erase(id);
-          scheduler_.release(id);
-        }));
+    asio::async_read(connection->socket, asio::buffer(connection->header),
+                     asio::bind_executor(strand_, [this, id, key = connection->request.lease().key()](
+                                                      const asio::error_code& /*error*/, size_t /*size*/) {
+                       if (scheduler_.is_granted(id)) service_.chronicle().note_ended(key);
+                       borrowers_.erase(id);
+                       scheduler_.release(id);
+                     }));
   }
 
   // A build under Ctrl-Z must not hold up the others.
   void release_suspended_borrowers() {
     for (const auto& [id, connection] : borrowers_) {
-      if (scheduler_.is_granted(id) && peer_is_suspended(descriptor_of(connection->socket)))
+      if (scheduler_.is_granted(id) && peer_is_suspended(descriptor_of(connection->socket))) {
+        service_.chronicle().note_ended(connection->request.lease().key());
         scheduler_.release(id);
+      }
     }
   }
 
@@ -177,7 +180,7 @@ class Server {
     // Even closing the index would write into what may be another daemon's directory.
     if (listener_.is_displaced()) std::_Exit(0);
     if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_ &&
-        !service_.farm_desk().is_uploading())
+        !service_.farm_desk().is_uploading() && !service_.site().is_watched())
       return shut_down();
     release_suspended_borrowers();
     request_maintenance();
@@ -224,7 +227,7 @@ class Server {
 
 }  // namespace
 
-int serve(const std::string& cache_directory, uint64_t idle_timeout_s) {
+int serve(const std::string& cache_directory, uint64_t idle_timeout_s, uint16_t http_port) {
   try {
     prepare_to_serve();
     const Endpoint endpoint(cache_directory);
@@ -234,6 +237,11 @@ int serve(const std::string& cache_directory, uint64_t idle_timeout_s) {
     if (!lock) throw std::runtime_error("another daemon holds " + endpoint.daemon_lock_path());
     Service service(cache_directory);
     Server server(service, endpoint, std::chrono::seconds(idle_timeout_s));
+    try {
+      if (http_port != 0) service.site().open(http_port);
+    } catch (const std::exception&) {
+      // Builds need the cache more than the port. `kiln dashboard` says what is wrong with it.
+    }
     report_start("");
     server.run();
     return 0;

@@ -1,6 +1,7 @@
 #include "daemon/service.h"
 
 #include "daemon/pipeline/invocation_of.h"
+#include "daemon/report/plan_view.h"
 
 namespace kiln {
 namespace {
@@ -9,6 +10,11 @@ const pb::FarmSettings* farm_of(const pb::Request& request) {
   if (request.has_dispatch()) return &request.dispatch().farm();
   if (request.lookup().has_farm()) return &request.lookup().farm();
   return request.report().has_farm() ? &request.report().farm() : nullptr;
+}
+
+uint64_t journal_size(uint64_t cache_size) {
+  constexpr uint64_t kLargest = 32'000'000;
+  return cache_size == 0 ? kLargest : std::clamp<uint64_t>(cache_size / 50, 100'000, kLargest);
 }
 
 }  // namespace
@@ -35,7 +41,35 @@ pb::Reply Service::route(const pb::Request& request, const Caller& caller) {
   if (request.has_dispatch())
     return farm_desk_.dispatch(request.dispatch(), invocation_of(request.dispatch().command()), caller);
   if (request.has_control()) return control(request.control());
-  throw std::runtime_error("the daemon does not know this request");
+  if (request.has_inspection()) return inspect(request.inspection());
+  pb::Reply reply;
+  if (request.has_plan_view()) {
+    reply.set_note(describe_plan(request.plan_view()));
+  } else if (request.has_hit_check()) {
+    pb::Event event;
+    event.set_verdict(request.hit_check().verdict());
+    event.set_detail(request.hit_check().detail());
+    add_note(pb::Event::CHECKED, std::move(event));
+  } else {
+    throw std::runtime_error("the daemon does not know this request");
+  }
+  return reply;
+}
+
+pb::Reply Service::inspect(const std::string& question) {
+  pb::Inspection inspection;
+  if (!inspection.ParseFromString(question))
+    throw std::runtime_error("the daemon does not know this request");
+  maintain();
+  pb::Reply reply;
+  reply.set_findings(inspector_.inspect(inspection).SerializeAsString());
+  return reply;
+}
+
+void Service::add_note(pb::Event::Outcome outcome, pb::Event event) {
+  event.set_outcome(outcome);
+  event.set_ended_ns(wall_clock_ns());
+  chronicle_.add(event);
 }
 
 pb::Reply Service::control(pb::Control control) {
@@ -43,22 +77,32 @@ pb::Reply Service::control(pb::Control control) {
   if (control == pb::FINISH_UPLOADS) return farm_desk_.finish_uploads();
   if (control == pb::ZERO) {
     farm_desk_.take_counters();
-    statistics_.zero();
+    add_note(pb::Event::ZEROED);
   }
-  if (control == pb::CLEAR) store_.clear();
+  if (control == pb::CLEAR) {
+    const std::lock_guard lock(maintenance_mutex_);
+    pipeline_.last_compiles().clear();
+    chronicle_.journal().clear();
+    store_.clear();
+  }
   maintain();
   pb::Reply reply;
-  *reply.mutable_statistics()->mutable_counters() = statistics_.snapshot();
-  *reply.mutable_statistics()->mutable_totals() = store_.totals();
+  *reply.mutable_statistics() = inspector_.statistics();
   return reply;
 }
 
 void Service::maintain() {
   const std::lock_guard lock(maintenance_mutex_);
   try {
-    for (const pb::FarmCounters& more : farm_desk_.take_counters()) statistics_.count_farm_traffic(more);
+    for (const pb::FarmCounters& more : farm_desk_.take_counters()) {
+      pb::Event event;
+      *event.mutable_traffic() = more;
+      if (more.ByteSizeLong() != 0) add_note(pb::Event::TRAFFIC, std::move(event));
+    }
+    chronicle_.journal().flush(journal_size(store_.max_size()));
+    pipeline_.last_compiles().flush();
     store_.maintain();
-    if (const std::optional<pb::Counters> counters = statistics_.take_unsaved())
+    if (const std::optional<pb::Counters> counters = chronicle_.take_unsaved())
       store_.put_counters(*counters);
   } catch (const std::exception&) {
     // The next compile that stores meets the same fault, and has a user to tell.

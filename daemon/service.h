@@ -2,30 +2,34 @@
 
 #include <string>
 
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/inspector.h"
 
 namespace kiln {
 
 // Answers requests from one cache directory, on any thread.
 class Service {
  public:
-  explicit Service(const std::string& cache_directory)
-      : store_(cache_directory), statistics_(store_.counters()), pipeline_(store_, statistics_, farm_desk_) {}
+  explicit Service(const std::string& cache_directory) : store_(cache_directory) {}
 
   // An error becomes the reply.
   pb::Reply answer(const pb::Request& request, const Caller& caller = {});
   FarmDesk& farm_desk() { return farm_desk_; }
+  Chronicle& chronicle() { return chronicle_; }
+  DaemonSite& site() { return inspector_.site(); }
   // Saves counters and evicts. What fails now is tried again at the next call.
   void maintain();
 
  private:
   pb::Reply route(const pb::Request& request, const Caller& caller);
   pb::Reply control(pb::Control control);
+  pb::Reply inspect(const std::string& question);
+  void add_note(pb::Event::Outcome outcome, pb::Event event = {});
 
   Store store_;
-  Statistics statistics_;
+  Chronicle chronicle_{store_.counters(), store_.directory() + "/journal"};
   FarmDesk farm_desk_{store_};
-  Pipeline pipeline_;
+  Pipeline pipeline_{store_, chronicle_, farm_desk_};
+  Inspector inspector_{store_, chronicle_, farm_desk_, pipeline_.last_compiles()};
   std::mutex maintenance_mutex_;
 };
 

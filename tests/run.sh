@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 deploy/install-dependencies.sh libgtest-dev clang clang-tools binutils strace python3-venv bubblewrap openssl
 tests/tools/bazel-worker.sh
+tests/tools/monitoring.sh
 if command -v micromamba >/dev/null; then
   for tool in bazel buildgrid deploy-checkers seaweedfs; do "tests/tools/$tool.sh"; done
 fi

@@ -25,7 +25,9 @@ std::optional<JobOutcome> take_over(const pb::RemoteRun& ran) {
   return JobOutcome{
       {.text = outputs.text(), .duration_us = outputs.compile_us(), .peak_bytes = ran.peak_bytes()},
       ran.trace(),
-      true};
+      true,
+      "",
+      ran.worker()};
 }
 
 }  // namespace

@@ -94,6 +94,12 @@ class GraphRun {
     for (const pb::Text& text : run.text) add_text(text.is_stderr(), text.bytes(), total.run.text);
     total.run.text_overflowed |= run.text_overflowed;
     total.run.duration_us += run.duration_us;
+    if (step.preprocesses() && run.ended_ns != 0) {
+      pb::Span& span = total.spans.emplace_back();
+      span.set_tool(step.tool());
+      span.set_started_ns(run.ended_ns - static_cast<int64_t>(run.duration_us) * 1000);
+      span.set_duration_us(run.duration_us);
+    }
     if (!outcome.note.empty()) total.note += "; " + step.tool() + " here: " + outcome.note;
     total.entries.insert(total.entries.end(), outcome.entries.begin(), outcome.entries.end());
     if (total.unstored_reason == 0) total.unstored_reason = outcome.unstored_reason;
@@ -131,6 +137,22 @@ GraphOutcome run_graph(const pb::Plan& plan, const pb::Command& command, Session
     outcome.obstacle = error.what();
   }
   return outcome;
+}
+
+Strings foresee_steps(const pb::Plan& plan, const pb::Command& command, Session& session) {
+  const Scratch scratch(absolute_path(command.directory(), plan.temporary_directory()));
+  const pb::Command for_steps = command_for_steps(command, plan, scratch);
+  AccessLog log;
+  StepRunner runner(for_steps, session, log);
+  Strings verdicts;
+  for (const pb::Step& step : plan.steps()) {
+    const auto is_there = [&](const std::string& input) {
+      return stamp_of(as_seen_by_steps(input, scratch.real_path())).has_value();
+    };
+    verdicts.push_back(std::ranges::all_of(step.inputs(), is_there) ? runner.foresee(step)
+                                                                    : "depends on an earlier step");
+  }
+  return verdicts;
 }
 
 }  // namespace kiln

@@ -13,10 +13,14 @@ struct GraphOutcome {
   std::string failed_step;
   Strings entries;
   uint32_t unstored_reason = 0;
+  std::vector<pb::Span> spans;
 };
 
 // Runs each step once those that it needs are done. `log` gets what preprocessing read, and the
 // files that the compile leaves.
 GraphOutcome run_graph(const pb::Plan& plan, const pb::Command& command, Session& session, AccessLog& log);
+
+// Says of each step whether it would hit. That takes running the preprocessors.
+Strings foresee_steps(const pb::Plan& plan, const pb::Command& command, Session& session);
 
 }  // namespace kiln

@@ -1,5 +1,6 @@
 #include "client/steps/step_run.h"
 
+#include "client/deliver.h"
 #include "client/farm/placement.h"
 #include "client/steps/line_markers.h"
 #include "common/cl/command.h"
@@ -57,6 +58,21 @@ StepOutcome StepRunner::produce(const pb::Step& step, const std::atomic<bool>& c
     outcome.unstored_reason = stored.reason();
   }
   return outcome;
+}
+
+std::string StepRunner::foresee(const pb::Step& step) {
+  const std::atomic<bool> never = false;
+  if (step.preprocesses()) return preprocess(step, never).run.failed() ? "fails" : "always runs";
+  pb::Reply reply = session_.peek(command_for(step)).value_or(pb::Reply());
+  if (!reply.has_hit())
+    return reply.miss().try_fingerprint() ? "miss, unless its device IR is unchanged" : "miss";
+  auto& files = *reply.mutable_hit()->mutable_outputs()->mutable_files();
+  const auto is_the_builds = [&](const pb::OutputFile& file) {
+    return !is_within(file.path(), command_.scratch());
+  };
+  files.erase(std::remove_if(files.begin(), files.end(), is_the_builds), files.end());
+  deliver(reply.hit(), Roots(command_.roots()));
+  return "hit";
 }
 
 StepOutcome StepRunner::preprocess(const pb::Step& step, const std::atomic<bool>& cancelled) {

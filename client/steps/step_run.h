@@ -22,6 +22,8 @@ class StepRunner {
 
   // Throws if the step cannot be started or traced.
   StepOutcome produce(const pb::Step& step, const std::atomic<bool>& cancelled);
+  // In words. Writes the outputs that later steps need, if that takes no compiling.
+  std::string foresee(const pb::Step& step);
 
  private:
   pb::Command command_for(const pb::Step& step) const;

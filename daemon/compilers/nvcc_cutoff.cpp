@@ -63,6 +63,7 @@ void add_cutoff(pb::Step& step) {
 
   pb::Step& from_ir = *cutoff.mutable_from_ir();
   from_ir.set_tool("cicc");
+  from_ir.set_architecture(step.architecture());
   from_ir.set_directory(step.directory());
   from_ir.set_history_key(step.history_key());
   from_ir.add_inputs(ir);

@@ -47,15 +47,18 @@ std::string tool_of(const Strings& words) {
   return contains(words, "-E") ? "preprocess" : contains(words, "-c") ? "host" : "";
 }
 
-std::string label_of(const std::string& tool, Strings words) {
+std::string architecture_of(const std::string& tool, Strings words) {
   std::string architecture;
   if (tool == "preprocess") architecture = after_prefix(words, "-D__CUDA_ARCH__=");
   if (!architecture.empty()) architecture.pop_back();  // 750 for sm_75
   if (tool == "ptxas") architecture = after_prefix(words, "-arch=");
   if (const std::string* value = value_of(words, "-arch"); tool == "cicc" && value != nullptr)
     architecture = *value;
-  if (!architecture.empty())
-    return "the device pass for sm_" + architecture.substr(architecture.find('_') + 1);
+  return architecture.empty() ? "" : "sm_" + architecture.substr(architecture.find('_') + 1);
+}
+
+std::string label_of(const std::string& tool, const std::string& architecture) {
+  if (!architecture.empty()) return "the device pass for " + architecture;
   return tool == "fatbinary" ? "packing the device code" : "the host pass";
 }
 
@@ -144,7 +147,8 @@ class Planner {
     if (step.tool().empty()) return unknown(words[0]);
     // Only a trace would show which sources it quotes.
     if (invocation_.is_for_windows && contains(words, "-show-src")) return unknown("-show-src");
-    step.set_label(label_of(step.tool(), words));
+    step.set_architecture(architecture_of(step.tool(), words));
+    step.set_label(label_of(step.tool(), step.architecture()));
     step.set_preprocesses(step.tool() == "preprocess");
     adapt(words, step);
     if (auto refusal = connect(words, step)) return refusal;

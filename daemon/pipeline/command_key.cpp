@@ -7,7 +7,6 @@
 #include "daemon/compilers/nvcc.h"
 #include "daemon/compilers/variables.h"
 #include "daemon/inputs/machine.h"
-#include "daemon/model/key.h"
 
 namespace kiln {
 namespace {
@@ -26,6 +25,8 @@ bool is_in_arguments(std::string_view variable, const pb::Command& command) {
   return command.has_step() ? variable.starts_with("NVCC_")
                             : (variable == "CL" || variable == "_CL_") && cl_dialect_of(command.compiler());
 }
+
+std::string mark_of(std::string_view text) { return '#' + digest_of(text).hex().substr(0, 12); }
 
 // Names the roots by number wherever that cannot hide a difference between two checkouts.
 class SharedKey {
@@ -48,12 +49,22 @@ class SharedKey {
         assignments.push_back(assignment);
     }
     std::ranges::sort(assignments);
-    for (const std::string_view assignment : assignments) add_exact("variable", assignment);
+    for (const std::string_view assignment : assignments) {
+      // The user's own could hold a secret.
+      const std::string_view name = assignment.substr(0, assignment.find('='));
+      affects_compile(name)
+          ? add_exact("variable", assignment)
+          : add_exact("variable", assignment, std::string(name) + '=' + mark_of(assignment));
+    }
   }
 
-  void add_exact(std::string_view name, std::string_view text) {
+  void add_exact(std::string_view name, std::string_view text, std::optional<std::string_view> shown = {}) {
     is_tied_ |= roots_.hide(text) != text;
-    key_.add(name, text);
+    key_.add(name, text, shown.value_or(text));
+  }
+  void add_long_text(std::string_view name, std::string_view text) {
+    const std::string hidden = roots_.hide(text);
+    key_.add(name, hidden, mark_of(hidden));
   }
   void add_path(std::string_view name, std::string_view text) { key_.add(name, roots_.hide(text)); }
 
@@ -73,9 +84,9 @@ class SharedKey {
     }
   }
 
-  Digest finish() && {
+  Key finish() && {
     for (const std::string& root : command_.roots()) key_.add("root", is_tied_ ? root : "");
-    return key_.finish();
+    return std::move(key_).finish_with_parts();
   }
 
  private:
@@ -91,21 +102,21 @@ std::optional<Digest> digest_of_file(const std::string& path, FileDigests& diges
 
 }  // namespace
 
-Result<Digest> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests) {
+Result<Key> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests) {
   const std::optional<Digest> source =
       digest_of_file(join_path(command.directory(), invocation.source), digests);
   if (!source) return Refusal{Reason::UnreadableSource, invocation.source};
   SharedKey key(command);
   key.add_path("compiler", command.compiler());
-  key.add_exact("source", source->hex());
+  key.add_exact("source", source->hex(), source->hex().substr(0, 12));
   key.add_arguments(invocation.arguments);
   // cl's arguments hold all that is in them, and MSBuild's name every source that is out of date.
   for (const Invocation::ResponseFile& file : invocation.response_files) {
-    if (invocation.kind != Invocation::Kind::Cl) key.add_path("response file", file.text);
+    if (invocation.kind != Invocation::Kind::Cl) key.add_long_text("response file", file.text);
   }
   for (const std::string& name : invocation.variables)
-    key.add_exact("variable", Environment(command.environment()).value_or(name, ""));
-  if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity());
+    key.add_exact("variable", (name + '=').append(Environment(command.environment()).value_or(name, "")));
+  if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity(), mark_of(cpu_identity()));
   if (invocation.targets_this_gpu) key.add_exact("gpu", architectures_in_plan(command.probe_output()));
   return std::move(key).finish();
 }
@@ -119,7 +130,7 @@ Result<Digest> step_key(const pb::Command& command, const pb::Step& step, FileDi
     if (!contents) return Refusal{Reason::UnreadableSource, input};
     key.add_exact("input", contents->hex());
   }
-  return std::move(key).finish();
+  return std::move(key).finish().digest;
 }
 
 std::string path_for_daemon(const pb::Command& command, const std::string& path) {

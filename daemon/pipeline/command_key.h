@@ -2,6 +2,7 @@
 
 #include "daemon/inputs/file_digests.h"
 #include "daemon/model/invocation.h"
+#include "daemon/model/key.h"
 #include "daemon/model/reason.h"
 #include "proto/local.pb.h"
 
@@ -9,7 +10,7 @@
 // and the headers are facts of each entry. The source is in both, so that a manifest stays short.
 namespace kiln {
 
-Result<Digest> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests);
+Result<Key> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests);
 // `step` is the command's, or the one that stands for its IR.
 Result<Digest> step_key(const pb::Command& command, const pb::Step& step, FileDigests& digests);
 

@@ -52,6 +52,7 @@ Result<pb::Entry> EntryWriter::write(const pb::Report& report, const Invocation&
     for (const std::string& tool : part.outputs().steps()) {
       if (tool != kFingerprintTool) outputs.add_steps(tool);
     }
+    outputs.mutable_architectures()->MergeFrom(part.outputs().architectures());
   }
   for (pb::Text& text : *outputs.mutable_text() = report.text()) {
     text.set_bytes(roots.hide(names_input(command) ? replace_all(text.bytes(), step.inputs(0), kInputMark)

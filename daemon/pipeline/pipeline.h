@@ -1,11 +1,7 @@
 #pragma once
 
-#include "daemon/inputs/inferred_trace.h"
 #include "daemon/inputs/input_checker.h"
-#include "daemon/pipeline/costs.h"
-#include "daemon/pipeline/entry_writer.h"
-#include "daemon/remote/farm_desk.h"
-#include "daemon/report/statistics.h"
+#include "daemon/pipeline/result_keeper.h"
 
 namespace kiln {
 
@@ -13,12 +9,12 @@ namespace kiln {
 // In between, an nvcc command gets a plan, and each of its steps has a lookup and a report too.
 class Pipeline {
  public:
-  Pipeline(Store& store, Statistics& statistics, FarmDesk& farm_desk)
-      : store_(store), statistics_(statistics), farm_desk_(farm_desk) {}
+  Pipeline(Store& store, Chronicle& chronicle, FarmDesk& farm_desk) : parts_{store, chronicle, farm_desk} {}
 
   pb::Reply look_up(const pb::Lookup& lookup);
   pb::Reply plan(const pb::PlanRequest& request);
-  pb::Reply take_report(const pb::Report& report);
+  pb::Reply take_report(const pb::Report& report) { return keeper_.take_report(report); }
+  LastCompiles& last_compiles() { return parts_.last_compiles; }
 
  private:
   pb::Reply look_up_command(const pb::Lookup& lookup);
@@ -26,26 +22,13 @@ class Pipeline {
   bool is_fingerprint_promising(const pb::Lookup& lookup);
   void add_offer(const pb::Lookup& lookup, const Invocation& invocation, const Digest& history,
                  pb::Miss& miss);
-  pb::Reply bypass(const Refusal& why);
+  pb::Reply bypass(const pb::Lookup& lookup, const Refusal& why);
   pb::Reply hit_or_miss(const Digest& key, const pb::Lookup& lookup, const Invocation& invocation);
   Result<pb::Hit> find(const Digest& key, const pb::Lookup& lookup);
 
-  std::optional<Refusal> store_command(const pb::Report& report, pb::Reply& reply);
-  // Lists the outputs in `stored`, if there is one.
-  Result<pb::Entry> make_entry(const pb::Report& report, const Invocation& invocation, Strings tools,
-                               pb::Stored* stored = nullptr);
-  std::optional<Refusal> store_step(const pb::Report& report, pb::Stored& stored);
-  std::optional<bool> store_by_ir(const pb::Report& report, pb::Entry entry);
-  Digest put_entry(const pb::Report& report, const Digest& key, const pb::Entry& entry);
-
-  Store& store_;
-  Statistics& statistics_;
-  FarmDesk& farm_desk_;
-  FileDigests digests_;
-  InputChecker checker_{digests_};
-  TraceInference inference_;
-  EntryWriter writer_{store_, digests_};
-  Costs costs_{store_};
+  PipelineParts parts_;
+  InputChecker checker_{parts_.digests};
+  ResultKeeper keeper_{parts_};
 };
 
 }  // namespace kiln

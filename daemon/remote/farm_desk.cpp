@@ -26,6 +26,16 @@ bool FarmDesk::has_mark(const pb::FarmSettings& farm, const Digest& key) {
                      [](const pb::Entry& entry) { return entry.ByteSizeLong() == 0; });
 }
 
+std::optional<pb::Entry> FarmDesk::find_strangers_entry(const pb::FarmSettings& farm, const Digest& key) {
+  std::optional<pb::Entry> found;
+  fetch_entry(farms_->find(farm)->farm, store_, key, [&](const pb::Entry& entry) {
+    if (pb::Entry ours; !found && !store_.read_entry(digest_of(entry.SerializeAsString()), ours))
+      found = entry;
+    return false;
+  });
+  return found;
+}
+
 std::optional<pb::Offer> FarmDesk::offer(const pb::Lookup& lookup, const Invocation& invocation,
                                          uint64_t expected_us) {
   return dispatcher_->offer(farms_->find(lookup.farm())->farm, lookup.command(), invocation, expected_us);
@@ -41,8 +51,8 @@ pb::Reply FarmDesk::dispatch(const pb::Dispatch& dispatch, const Result<Invocati
   return reply;
 }
 
-void FarmDesk::publish(const pb::Report& report, const Digest& key, const Digest& id) {
-  if (!report.farm().read_only()) farms_->find(report.farm())->uploads.add(key, id);
+void FarmDesk::publish(const pb::Report& report, const std::vector<Digest>& keys, const Digest& id) {
+  if (!report.farm().read_only()) farms_->find(report.farm())->uploads.add(keys, id);
 }
 
 bool FarmDesk::is_uploading() { return farms_->is_uploading(); }

@@ -19,17 +19,19 @@ class FarmDesk {
   explicit FarmDesk(Store& store);
   ~FarmDesk();
 
-  // These four wait for the network.
+  // These five wait for the network.
   // Copies an entry whose inputs hold here into the store.
   bool fetch(const pb::Lookup& lookup, const Invocation& invocation, const Digest& key,
              const std::function<bool(const pb::Inputs&)>& holds_here);
   bool has_mark(const pb::FarmSettings& farm, const Digest& key);
+  // The newest that this store does not have.
+  std::optional<pb::Entry> find_strangers_entry(const pb::FarmSettings& farm, const Digest& key);
   std::optional<pb::Offer> offer(const pb::Lookup& lookup, const Invocation& invocation,
                                  uint64_t expected_us);
   pb::Reply dispatch(const pb::Dispatch& dispatch, const Result<Invocation>& invocation,
                      const Caller& caller);
 
-  void publish(const pb::Report& report, const Digest& key, const Digest& id);
+  void publish(const pb::Report& report, const std::vector<Digest>& keys, const Digest& id);
   bool is_uploading();
   pb::Reply finish_uploads();
   // Ends every call, and lets no new one start.

@@ -131,11 +131,13 @@ bool fetch_entry(Farm& farm, Store& store, const Digest& key,
   }
 }
 
-bool publish_entry(CacheServer& server, const Store& store, const Digest& key, const Digest& id) {
+bool publish_entry(CacheServer& server, const Store& store, const std::vector<Digest>& keys,
+                   const Digest& id) {
   pb::Entry entry;
   if (!store.read_entry(id, entry)) return false;
-  const KeyAction action(key);
-  std::vector<Upload> blobs = action.blobs;
+  const std::vector<KeyAction> actions(keys.begin(), keys.end());
+  std::vector<Upload> blobs;
+  for (const KeyAction& action : actions) blobs.insert(blobs.end(), action.blobs.begin(), action.blobs.end());
   re::ActionResult result;
   for (const pb::OutputFile& output : entry.outputs().files()) {
     const Source source = [&](const Sink& sink) {
@@ -151,9 +153,12 @@ bool publish_entry(CacheServer& server, const Store& store, const Digest& key, c
   blobs.push_back(upload_of(entry.SerializeAsString()));
   add_file(result, path_of(0, "entry"), blobs.back().digest);
   server.blobs().upload(blobs);
-  if (const std::optional<re::ActionResult> older = server.get_result(action.digest, {}))
-    add_older_entries(*older, blobs.back().digest, result);
-  server.put_result(action.digest, result);
+  for (const KeyAction& action : actions) {
+    re::ActionResult merged = result;
+    if (const std::optional<re::ActionResult> older = server.get_result(action.digest, {}))
+      add_older_entries(*older, blobs.back().digest, merged);
+    server.put_result(action.digest, merged);
+  }
   return true;
 }
 

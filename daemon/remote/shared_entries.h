@@ -13,6 +13,7 @@ bool fetch_entry(Farm& farm, Store& store, const Digest& key,
                  const std::function<bool(const pb::Entry&)>& fits);
 
 // False if the store no longer has it all. Throws on a fault of the server.
-bool publish_entry(CacheServer& server, const Store& store, const Digest& key, const Digest& id);
+bool publish_entry(CacheServer& server, const Store& store, const std::vector<Digest>& keys,
+                   const Digest& id);
 
 }  // namespace kiln

@@ -56,6 +56,7 @@ pb::Reply run_on_worker(RemoteRun& run, ReapiServer& server) {
 
   pb::Reply reply;
   *reply.mutable_ran()->mutable_trace() = run.dispatch.scan_trace();
+  reply.mutable_ran()->set_worker(result.execution_metadata().worker());
   pb::Hit& hit = *reply.mutable_ran()->mutable_hit();
   pb::Outputs& outputs = *hit.mutable_outputs();
   outputs.set_compile_us(duration_us(result.execution_metadata()));

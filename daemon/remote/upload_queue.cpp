@@ -24,13 +24,13 @@ UploadQueue::~UploadQueue() {
   changed_.notify_all();
 }
 
-void UploadQueue::add(const Digest& key, const Digest& id) {
+void UploadQueue::add(const std::vector<Digest>& keys, const Digest& id) {
   const std::lock_guard lock(mutex_);
   if (jobs_.size() == kMaxJobs) {
     jobs_.pop_front();
     ++lost_;
   }
-  jobs_.push_back({key, id});
+  jobs_.push_back({keys, id});
   changed_.notify_all();
 }
 
@@ -72,7 +72,7 @@ void UploadQueue::work() {
     lock.lock();
     if (server == nullptr && !is_closed_) changed_.wait_for(lock, 200ms);
     if (server == nullptr || jobs_.empty()) continue;
-    const Job job = jobs_.front();
+    const Job job = std::move(jobs_.front());
     jobs_.pop_front();
     ++running_;
     lock.unlock();
@@ -89,7 +89,7 @@ void UploadQueue::publish(CacheServer& server, Job job) {
                                        "KILN_REMOTE_READ_ONLY=1 ends this message");
   }
   try {
-    const bool was_there = publish_entry(server, store_, job.key, job.id);
+    const bool was_there = publish_entry(server, store_, job.keys, job.id);
     const std::lock_guard lock(mutex_);
     ++(was_there ? uploaded_ : lost_);
   } catch (const std::exception& error) {
@@ -99,7 +99,7 @@ void UploadQueue::publish(CacheServer& server, Job job) {
     if (is_own_fault && ++job.failures == kAttempts) {
       ++lost_;
     } else {
-      jobs_.push_back(job);
+      jobs_.push_back(std::move(job));
     }
   }
 }

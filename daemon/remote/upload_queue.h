@@ -13,7 +13,7 @@ class UploadQueue {
   UploadQueue(Farm& farm, const Store& store);
   ~UploadQueue();
 
-  void add(const Digest& key, const Digest& id);
+  void add(const std::vector<Digest>& keys, const Digest& id);
   // Whether there is work that can go on now.
   bool is_busy();
   bool is_empty();
@@ -23,7 +23,7 @@ class UploadQueue {
 
  private:
   struct Job {
-    Digest key;
+    std::vector<Digest> keys;
     Digest id;
     int failures = 0;
   };

@@ -70,6 +70,7 @@ class ViewRun {
       *ran.mutable_hit() = fetch_outputs(result, work);
       view_.adopt(*work.mutable_trace());
       *ran.mutable_trace() = std::move(*work.mutable_trace());
+      ran.set_worker(result.execution_metadata().worker());
       ran.set_peak_bytes(work.peak_bytes());
       return reply;
     }

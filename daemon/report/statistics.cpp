@@ -1,6 +1,6 @@
 #include "daemon/report/statistics.h"
 
-#include <utility>
+#include "daemon/report/builds.h"
 
 namespace kiln {
 namespace {
@@ -10,88 +10,62 @@ uint64_t plus(uint64_t counter, int64_t amount) {
   return std::max<int64_t>(0, static_cast<int64_t>(counter) + amount);
 }
 
-void count_reason(pb::Counters& counters, Reason reason) {
-  if (reason != Reason::None) ++(*counters.mutable_reasons())[static_cast<uint32_t>(reason)];
+int64_t hits_in(const pb::Event& event) {
+  if (event.outcome() == pb::Event::UNDELIVERED) return -1;
+  return event.outcome() == pb::Event::HIT || event.outcome() == pb::Event::SHARED_HIT ? 1 : 0;
+}
+
+template <typename Counts>
+void count_command(const pb::Event& event, Counts& counts) {
+  counts.set_hit(plus(counts.hit(), hits_in(event)));
+  counts.set_miss(counts.miss() + (is_miss(event) ? 1 : 0));
+  counts.set_bypass(counts.bypass() + (event.outcome() == pb::Event::BYPASS ? 1 : 0));
+  counts.set_failed(counts.failed() + (event.outcome() == pb::Event::FAILED ? 1 : 0));
+}
+
+void count_run(const pb::Event& event, pb::StepCounters& counts) {
+  if (hits_in(event) != 0) return counts.set_hit(plus(counts.hit(), hits_in(event)));
+  event.outcome() == pb::Event::REMOTE ? counts.set_remote(counts.remote() + 1)
+                                       : counts.set_local(counts.local() + 1);
+}
+
+void count_traffic(const pb::FarmCounters& more, pb::FarmCounters& farm) {
+  farm.set_uploaded(farm.uploaded() + more.uploaded());
+  farm.set_bytes_sent(farm.bytes_sent() + more.bytes_sent());
+  farm.set_bytes_received(farm.bytes_received() + more.bytes_received());
+  farm.set_faults(farm.faults() + more.faults());
+}
+
+// A map's key has to be UTF-8, and a file's name need not be.
+std::string as_key(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return name;
 }
 
 }  // namespace
 
-template <typename Change>
-void Statistics::update(const Change& change) {
-  const std::lock_guard lock(mutex_);
-  change();
-  unsaved_ = true;
-}
-
-void Statistics::count_hit(const pb::Outputs& outputs, bool is_step, int64_t count) {
-  update([&] {
-    if (!is_step) counters_.set_hit(plus(counters_.hit(), count));
-    counters_.set_saved_us(plus(counters_.saved_us(), count * static_cast<int64_t>(outputs.compile_us())));
-    for (const std::string& tool : outputs.steps()) {
-      pb::StepCounters& step = (*counters_.mutable_steps())[tool];
-      step.set_hit(plus(step.hit(), count));
-    }
-  });
-}
-
-void Statistics::count_miss(Reason why, Reason why_not_stored) {
-  update([&] {
-    counters_.set_miss(counters_.miss() + 1);
-    count_reason(counters_, why);
-    count_reason(counters_, why_not_stored);
-  });
-}
-
-void Statistics::count_runs(const Strings& tools, bool on_workers) {
-  update([&] {
-    for (const std::string& tool : tools) {
-      pb::StepCounters& step = (*counters_.mutable_steps())[tool];
-      on_workers ? step.set_remote(step.remote() + 1) : step.set_local(step.local() + 1);
-    }
-  });
-}
-
-void Statistics::count_farm_hit(bool is_step) {
-  update([&] {
-    pb::FarmCounters& farm = *counters_.mutable_farm();
-    is_step ? farm.set_step_hit(farm.step_hit() + 1) : farm.set_hit(farm.hit() + 1);
-  });
-}
-
-void Statistics::count_farm_traffic(const pb::FarmCounters& more) {
-  if (more.ByteSizeLong() == 0) return;
-  update([&] {
-    pb::FarmCounters& farm = *counters_.mutable_farm();
-    farm.set_uploaded(farm.uploaded() + more.uploaded());
-    farm.set_bytes_sent(farm.bytes_sent() + more.bytes_sent());
-    farm.set_bytes_received(farm.bytes_received() + more.bytes_received());
-    farm.set_faults(farm.faults() + more.faults());
-  });
-}
-
-void Statistics::count_bypass(Reason why) {
-  update([&] {
-    counters_.set_bypass(counters_.bypass() + 1);
-    count_reason(counters_, why);
-  });
-}
-
-void Statistics::count_failure() {
-  update([&] { counters_.set_failed(counters_.failed() + 1); });
-}
-
-void Statistics::zero() {
-  update([&] { counters_.Clear(); });
-}
-
-pb::Counters Statistics::snapshot() {
-  const std::lock_guard lock(mutex_);
-  return counters_;
-}
-
-std::optional<pb::Counters> Statistics::take_unsaved() {
-  const std::lock_guard lock(mutex_);
-  return std::exchange(unsaved_, false) ? std::optional(counters_) : std::nullopt;
+void count_event(const pb::Event& event, pb::Counters& counters) {
+  if (event.outcome() == pb::Event::ZEROED) return counters.Clear();
+  if (event.outcome() == pb::Event::TRAFFIC) return count_traffic(event.traffic(), *counters.mutable_farm());
+  if (event.outcome() == pb::Event::CHECKED) {
+    ++(*counters.mutable_checked_hits())[event.verdict()];
+    return;
+  }
+  counters.set_saved_us(plus(counters.saved_us(), hits_in(event) * static_cast<int64_t>(event.work_us())));
+  for (const std::string& tool : event.tools()) count_run(event, (*counters.mutable_steps())[tool]);
+  for (const std::string& name : event.architectures())
+    count_run(event, (*counters.mutable_architectures())[name]);
+  if (event.outcome() == pb::Event::SHARED_HIT) {
+    pb::FarmCounters& farm = *counters.mutable_farm();
+    event.step().empty() ? farm.set_hit(farm.hit() + 1) : farm.set_step_hit(farm.step_hit() + 1);
+  }
+  if (!event.step().empty()) return;
+  count_command(event, counters);
+  count_command(event, (*counters.mutable_compilers())[as_key(event.compiler())]);
+  for (const uint32_t reason : {event.reason(), event.unstored_reason()}) {
+    if (reason != 0 && event.outcome() != pb::Event::FAILED) ++(*counters.mutable_reasons())[reason];
+  }
 }
 
 }  // namespace kiln

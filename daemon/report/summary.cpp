@@ -3,14 +3,12 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "daemon/model/reason.h"
 
 namespace kiln {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Counts = std::vector<std::pair<std::string_view, uint64_t>>;
 
 // The most frequent first.
@@ -26,41 +24,36 @@ Counts reasons_at(Stage stage, const pb::Counters& counters) {
   return counts;
 }
 
-std::string size_text(uint64_t bytes) {
-  auto size = static_cast<double>(bytes);
-  for (const char* unit : {"kB", "MB", "GB"}) {
-    size /= 1000;
-    if (size < 1000) return fmt::format("{:.1f} {}", size, unit);
-  }
-  return fmt::format("{:.1f} TB", size / 1000);
+template <typename Map>
+auto sorted(const Map& map) {
+  return std::map<std::string, typename Map::mapped_type>(map.begin(), map.end());
 }
 
-std::string duration_text(uint64_t microseconds) {
-  const uint64_t seconds = microseconds / 1'000'000;
-  if (seconds < 60) return fmt::format("{:.1f} s", static_cast<double>(microseconds) / 1e6);
-  if (seconds < 3600) return fmt::format("{} min {} s", seconds / 60, seconds % 60);
-  return fmt::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
+std::string verdict_name(int verdict) {
+  return lower_case(pb::HitCheck::Verdict_Name(static_cast<pb::HitCheck::Verdict>(verdict)));
 }
 
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+uint64_t checked_hits(const pb::Counters& counters, int verdict) {
+  return counters.checked_hits().contains(verdict) ? counters.checked_hits().at(verdict) : 0;
 }
 
-}  // namespace
-
-std::string statistics_as_text(const pb::Statistics& statistics, const Settings& settings) {
-  const pb::Counters& counters = statistics.counters();
-  std::string text;
-  const auto add_row = [&](std::string_view label, uint64_t count, std::string_view remark = "") {
-    text += fmt::format("{:<26}{:>8}{}\n", label, count, remark);
+Table outcomes_table(const pb::Counters& counters) {
+  Table table = {{"Outcome", "Count", ""}};
+  const auto add_row = [&](const std::string& label, uint64_t count, const std::string& remark = "") {
+    table.push_back({label, std::to_string(count), remark});
   };
   const auto add_reasons = [&](Stage stage) {
     for (const auto& [name, count] : reasons_at(stage, counters)) add_row(fmt::format("  {}", name), count);
   };
   const auto cacheable = static_cast<double>(counters.hit() + counters.miss());
-  add_row("Hits", counters.hit(),
-          cacheable == 0 ? ""
-                         : fmt::format("  ({:.1f}%)", 100 * static_cast<double>(counters.hit()) / cacheable));
+  add_row(
+      "Hits", counters.hit(),
+      cacheable == 0 ? "" : fmt::format("({:.1f}%)", 100 * static_cast<double>(counters.hit()) / cacheable));
+  if (counters.has_farm())
+    add_row("  in the shared cache", counters.farm().hit(),
+            fmt::format("and {} steps", counters.farm().step_hit()));
+  for (int verdict = 0; verdict <= pb::HitCheck::Verdict_MAX && !counters.checked_hits().empty(); ++verdict)
+    add_row("  checked: " + verdict_name(verdict), checked_hits(counters, verdict));
   add_row("Misses", counters.miss());
   add_reasons(Stage::Miss);
   uint64_t not_stored = 0;
@@ -70,27 +63,48 @@ std::string statistics_as_text(const pb::Statistics& statistics, const Settings&
   add_row("Bypasses", counters.bypass());
   add_reasons(Stage::Bypass);
   add_row("Failed compiles", counters.failed());
-  for (const char* tool : {"cicc", "ptxas"}) {
-    const auto step = counters.steps().find(tool);
-    if (step == counters.steps().end()) continue;
-    add_row(fmt::format("Runs of {} saved", tool), step->second.hit(),
-            fmt::format("  of {}", step->second.hit() + step->second.local() + step->second.remote()));
+  return table;
+}
+
+std::vector<Table> tables_of(const pb::Statistics& statistics, const Settings& settings) {
+  using std::to_string;
+  const pb::Counters& counters = statistics.counters();
+  std::vector<Table> tables = {outcomes_table(counters),
+                               {{"Compiler", "Hits", "Misses", "Bypasses", "Failed"}}};
+  for (const auto& [name, counts] : sorted(counters.compilers()))
+    tables.back().push_back({name, to_string(counts.hit()), to_string(counts.miss()),
+                             to_string(counts.bypass()), to_string(counts.failed())});
+  for (const auto& [heading, runs] :
+       {std::pair("Step", &counters.steps()), {"Architecture", &counters.architectures()}}) {
+    tables.push_back({{heading, "Reused", "Local", "Remote"}});
+    for (const auto& [name, counts] : sorted(*runs))
+      tables.back().push_back(
+          {name, to_string(counts.hit()), to_string(counts.local()), to_string(counts.remote())});
   }
+  const pb::FarmCounters& farm = counters.farm();
   if (counters.has_farm()) {
-    uint64_t remote_runs = 0;
-    for (const auto& [tool, step] : counters.steps()) remote_runs += step.remote();
-    add_row("Hits in the shared cache", counters.farm().hit(),
-            fmt::format("  and {} steps", counters.farm().step_hit()));
-    add_row("Tools run on workers", remote_runs);
-    add_row("Results uploaded", counters.farm().uploaded());
-    add_row("Faults of the farm", counters.farm().faults());
-    text += fmt::format("\nTraffic     {} sent, {} received", size_text(counters.farm().bytes_sent()),
-                        size_text(counters.farm().bytes_received()));
+    tables.push_back({{"Farm", ""},
+                      {"Results uploaded", to_string(farm.uploaded())},
+                      {"Faults", to_string(farm.faults())},
+                      {"Sent", size_text(farm.bytes_sent())},
+                      {"Received", size_text(farm.bytes_received())}});
   }
-  text += fmt::format("\nTime saved  {}\n", duration_text(counters.saved_us()));
-  text += fmt::format("Size        {} {}\n", size_text(statistics.totals().size()),
-                      settings.max_size == 0 ? "(no limit)" : "of " + size_text(settings.max_size));
-  return text + fmt::format("Directory   {}\n", settings.dir);
+  tables.push_back({{"Cache", ""},
+                    {"Time saved", duration_text(counters.saved_us())},
+                    {"Size", size_text(statistics.totals().size())},
+                    {"Limit", settings.max_size == 0 ? "none" : size_text(settings.max_size)},
+                    {"Directory", settings.dir}});
+  return tables;
+}
+
+std::string lay_out(const std::vector<Table>& tables, Layout layout) {
+  std::string text;
+  for (const Table& table : tables) {
+    if (table.size() > 1)
+      text += (text.empty() ? "" : "\n") +
+              (layout == Layout::Text ? table_as_text(table) : table_as_markdown(table));
+  }
+  return text;
 }
 
 std::string statistics_as_json(const pb::Statistics& statistics, const Settings& settings) {
@@ -110,6 +124,16 @@ std::string statistics_as_json(const pb::Statistics& statistics, const Settings&
   for (const auto& [tool, step] : counters.steps()) steps[tool] = step;
   for (const auto& [tool, step] : steps)
     json["steps"][tool] = {{"hit", step.hit()}, {"local", step.local()}, {"remote", step.remote()}};
+  json["compilers"] = json["architectures"] = Json::object();
+  for (const auto& [name, counts] : sorted(counters.compilers()))
+    json["compilers"][name] = {{"hit", counts.hit()},
+                               {"miss", counts.miss()},
+                               {"bypass", counts.bypass()},
+                               {"failed", counts.failed()}};
+  for (const auto& [name, runs] : sorted(counters.architectures()))
+    json["architectures"][name] = {{"hit", runs.hit()}, {"local", runs.local()}, {"remote", runs.remote()}};
+  for (int verdict = 0; verdict <= pb::HitCheck::Verdict_MAX; ++verdict)
+    json["checked_hits"][verdict_name(verdict)] = checked_hits(counters, verdict);
   const pb::FarmCounters& farm = counters.farm();
   json["remote"] = {{"hit", farm.hit()},
                     {"step_hit", farm.step_hit()},
@@ -123,6 +147,25 @@ std::string statistics_as_json(const pb::Statistics& statistics, const Settings&
                    {"max_size_bytes", settings.max_size},
                    {"keys", statistics.totals().manifests()}};
   return dump(json, 2) + '\n';
+}
+
+}  // namespace
+
+std::string describe_statistics(const pb::Statistics& statistics, const Settings& settings, Layout layout) {
+  return layout == Layout::ForScripts ? statistics_as_json(statistics, settings)
+                                : lay_out(tables_of(statistics, settings), layout);
+}
+
+std::string describe_server(const Json& statistics, Layout layout) {
+  if (layout == Layout::ForScripts) return dump(statistics) + '\n';
+  Table table = {{"Server", ""}};
+  const Json flat = statistics.flatten();
+  for (const auto& [pointer, value] : flat.items()) {
+    if (!value.is_null())
+      table.push_back({replace_all(pointer.substr(1), "/", "."),
+                       value.is_string() ? value.get<std::string>() : dump(value)});
+  }
+  return lay_out({table}, layout);
 }
 
 std::string settings_as_text(const Settings& settings) {

@@ -3,12 +3,15 @@
 #include <string>
 
 #include "common/settings.h"
+#include "daemon/report/wording.h"
 #include "proto/local.pb.h"
 
 namespace kiln {
 
-std::string statistics_as_text(const pb::Statistics& statistics, const Settings& settings);
-std::string statistics_as_json(const pb::Statistics& statistics, const Settings& settings);
+enum class Layout { Text, Markdown, ForScripts };
+
+std::string describe_statistics(const pb::Statistics& statistics, const Settings& settings, Layout layout);
+std::string describe_server(const Json& statistics, Layout layout);
 
 // Valid TOML, with each value's origin in a comment.
 std::string settings_as_text(const Settings& settings);

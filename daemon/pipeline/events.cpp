@@ -1,0 +1,68 @@
+#include "daemon/pipeline/events.h"
+
+#include "common/files.h"
+
+namespace kiln {
+
+pb::Event event_of(pb::Event::Outcome outcome, const pb::Command& command, const Invocation* invocation) {
+  pb::Event event;
+  event.set_outcome(outcome);
+  event.set_ended_ns(wall_clock_ns());
+  event.set_compile(command.started_ns() == 0 ? event.ended_ns() : command.started_ns());
+  event.set_started_ns(command.has_step() ? event.ended_ns() : event.compile());
+  event.set_step(command.step().tool());
+  for (std::string& name : architectures_of(command.step())) event.add_architectures(std::move(name));
+  if (command.has_step()) return event;
+  event.set_compiler(program_name(command.compiler()));
+  if (invocation == nullptr) return event;
+  event.set_source(absolute_path(command.directory(), invocation->source));
+  event.set_output(absolute_path(command.directory(), invocation->output));
+  return event;
+}
+
+pb::Event event_of_hit(pb::Event::Outcome outcome, const pb::Command& command, const Invocation* invocation,
+                       const pb::Outputs& outputs) {
+  pb::Event event = event_of(outcome, command, invocation);
+  *event.mutable_tools() = outputs.steps();
+  if (!command.has_step()) *event.mutable_architectures() = outputs.architectures();
+  event.set_work_us(outputs.compile_us());
+  return event;
+}
+
+pb::Event event_of_report(const pb::Report& report, const Invocation* invocation, const Strings& tools) {
+  const auto outcome = report.failed()         ? pb::Event::FAILED
+                       : report.ran_remotely() ? pb::Event::REMOTE
+                                               : pb::Event::LOCAL;
+  pb::Event event = event_of(outcome, report.command(), invocation);
+  if (report.ended_ns() != 0) event.set_ended_ns(report.ended_ns());
+  if (!report.ran_as_steps())
+    event.set_started_ns(event.ended_ns() - static_cast<int64_t>(report.compile_us()) * 1000);
+  event.mutable_tools()->Add(tools.begin(), tools.end());
+  event.set_worker(report.worker());
+  event.set_work_us(report.compile_us());
+  event.set_ran_as_steps(report.ran_as_steps());
+  event.set_reason(report.miss().reason());
+  event.set_detail(report.miss().detail());
+  event.set_message(report.message());
+  event.set_note(report.note());
+  if (!report.command().has_step()) *event.mutable_roots() = report.command().roots();
+  return event;
+}
+
+pb::Event event_of_span(const pb::Span& span, const pb::Command& command) {
+  pb::Event event;
+  event.set_outcome(pb::Event::LOCAL);
+  event.set_compile(command.started_ns());
+  event.set_step(span.tool());
+  event.set_started_ns(span.started_ns());
+  event.set_ended_ns(span.started_ns() + static_cast<int64_t>(span.duration_us()) * 1000);
+  event.set_work_us(span.duration_us());
+  return event;
+}
+
+Strings architectures_of(const pb::Step& step) {
+  const bool counts = (step.tool() == "cicc" || step.tool() == "ptxas") && !step.architecture().empty();
+  return counts ? Strings{step.architecture()} : Strings();
+}
+
+}  // namespace kiln

@@ -1,0 +1,48 @@
+#include "daemon/report/builds.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
+    {"first", "It is stored now. If another checkout has compiled it, set KILN_BASE_DIR in both."},
+    {"source", "None is needed. If the build writes the file, have it write the same text each time."},
+    {"header", "If the build writes it, keep dates and commit ids out. Else include it in fewer files."},
+    {"input", "If the build writes it, have it write the same bytes each time."},
+    {"new_header", "It hides another file, or changes __has_include. Remove it if that was not meant."},
+    {"deleted_header", "Restore it if that was not meant."},
+    {"symlink", "Keep the link's target the same between builds."},
+    {"source_time", "-G and -lineinfo record it. Set ignore_source_times to accept the stored times."},
+    {"tool", "Use one toolchain, under one path, for all builds that should share results."},
+    {"flag", "Give a flag that varies, such as a build number, only to the files that need it."},
+    {"variable", "Give it the same value in all builds, or unset it."},
+    {"directory", "Build in the same directory, or set KILN_BASE_DIR to the checkout's roots."},
+    {"machine", "Name the architecture in place of native."},
+    {"terminal", "It printed warnings, whose colours and width depend on this. Mend them, or build alike."},
+    {"not_stored", "The last result could not be kept. See the reasons in docs/caching.md."},
+    {"evicted", "Raise max_size."},
+    {"undelivered", "Check that the output can be written, and run `kiln verify`."},
+    {"recache", "Unset KILN_RECACHE."},
+    {"changed_input", "Keep it the same between builds."},
+    {"changed_environment", "Keep it the same between builds."},
+    {"multiple_sources", "Compile one source in each command."},
+    {"unsupported_compiler", "Put kiln in front of the compiler itself, under its usual name."},
+    {"unknown_option", "Remove the option, or add it to kiln's table."},
+    {"keeps_intermediates", "Remove the option when you do not need the files."},
+    {"reports_on_run", "Remove the option when you do not need its report."},
+    {"shell_expansion", "Expand it in the build, so that nvcc's shell need not."},
+    {"response_file", "Make the file readable, and keep it within the limits."},
+    {"special_output", "Write to an ordinary file."},
+    {"unreadable_source", "Read the source from an ordinary file."},
+    {"malformed_command", "Give the option its value."},
+};
+
+}  // namespace
+
+std::string_view remedy_for(std::string_view kind) {
+  for (const auto& [known, remedy] : kRemedies) {
+    if (known == kind) return remedy;
+  }
+  return "None: kiln does not cache such commands.";
+}
+
+}  // namespace kiln
