@@ -17,8 +17,20 @@ endif()
 find_package(gRPC CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(CURL 7.75 REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+
+if(MSVC)
+  find_package(Libevent CONFIG REQUIRED)
+  set(LIBEVENT_LIBRARIES libevent::extra libevent::openssl libevent::core)
+else()
+  # Debian's libevent has no CMake package.
+  foreach(part extra openssl core)
+    find_library(LIBEVENT_${part} event_${part} REQUIRED)
+    list(APPEND LIBEVENT_LIBRARIES ${LIBEVENT_${part}})
+  endforeach()
+endif()
 
 # The launcher is static, so whatever common/ uses must be an archive.
 if(MSVC)

@@ -23,8 +23,13 @@ endfunction()
 
 # Each program brings the runtime: the launcher a static lite one, and kilnd the one that gRPC uses.
 add_protos(kiln_proto MESSAGES local records)
+add_protos(kiln_journal_proto MESSAGES journal)
+target_link_libraries(kiln_journal_proto PUBLIC kiln_proto)
 
 add_protos(kiln_reapi_proto
   MESSAGES reapi/semver reapi/status
   SERVICES reapi/bots reapi/bytestream reapi/operations reapi/remote_execution)
 target_link_libraries(kiln_reapi_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+
+add_protos(kiln_status_proto SERVICES status)
+target_link_libraries(kiln_status_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)

@@ -1,5 +1,6 @@
 add_library(kiln_executor STATIC
   action_inputs.cpp
+  activity.cpp
   blob_fetcher.cpp
   checked_command.cpp
   disk_cache.cpp
@@ -27,8 +28,10 @@ add_library(kiln_worker STATIC
   listen/results.cpp
   listen/server.cpp
   listen/services.cpp
-  worker.cpp)
-target_link_libraries(kiln_worker PRIVATE kiln_executor CLI11::CLI11 OpenSSL::Crypto)
+  status.cpp
+  worker.cpp
+  worker_site.cpp)
+target_link_libraries(kiln_worker PRIVATE kiln_executor kiln_status_proto kiln_web CLI11::CLI11 OpenSSL::Crypto)
 add_subdirectory(bot)
 
 if(WIN32)

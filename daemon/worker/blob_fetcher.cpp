@@ -51,6 +51,7 @@ void BlobFetcher::download(const std::vector<re::Digest>& digests) {
       DiskCache::Writer writer(cache_);
       source([&](std::string_view chunk) { writer.write(chunk); });
       pin = writer.commit(digests[index]);
+      if (downloaded_ != nullptr) *downloaded_ += digests[index].size_bytes();
     } catch (const RemoteError& error) {
       if (error.code != grpc::NOT_FOUND) throw;
     }

@@ -10,8 +10,9 @@ namespace kiln {
 // Brings one action's blobs into the cache, and keeps them there for as long as it lives.
 class BlobFetcher {
  public:
-  // `remote` may be null.
-  BlobFetcher(DiskCache& cache, BlobService* remote) : cache_(cache), remote_(remote) {}
+  // `remote` may be null, and so may the count of the bytes that come from it.
+  BlobFetcher(DiskCache& cache, BlobService* remote, std::atomic<uint64_t>* downloaded = nullptr)
+      : cache_(cache), remote_(remote), downloaded_(downloaded) {}
 
   // Notes those that are nowhere to be had, and goes on, so that a client learns of all at once.
   void fetch(const std::vector<re::Digest>& digests);
@@ -28,6 +29,7 @@ class BlobFetcher {
 
   DiskCache& cache_;
   BlobService* remote_;
+  std::atomic<uint64_t>* downloaded_;
   std::vector<DiskCache::Pin> pins_;
   std::map<std::string, re::Digest> missing_;
 };

@@ -57,10 +57,10 @@ void add_flags(CLI::App& command, Flags& flags) {
   certificate->needs(key);
   add_text("--tls-ca", options.tls_ca, "FILE",
            "Authority of the clients (--listen) or of the server (--join)");
-  add_text("--tokens", options.tokens, "FILE", "Lines of 'read-only TOKEN' or 'read-write TOKEN'")
-      ->needs(listen);
+  add_text("--tokens", options.tokens, "FILE", "Lines of 'read-only TOKEN' or 'read-write TOKEN'");
   add_text("--token-file", options.token_file, "FILE", "The token to show the server")->needs(join);
   add_text("--health", options.health, "HOST:PORT", "Answer gRPC health checks there")->needs(join);
+  add_text("--http", options.http, "HOST:PORT", "Serve the dashboard and /metrics there");
   command.add_flag("--allow-insecure", options.allow_insecure, "Do without credentials beyond loopback");
 }
 
@@ -73,6 +73,8 @@ void add_worker_command(CLI::App& app, int& exit_code) {
   command->callback([flags, &exit_code] {
     if (flags->options.listen.empty() && flags->options.join.empty())
       throw CLI::RequiredError("--listen or --join");
+    if (!flags->options.tokens.empty() && flags->options.listen.empty() && flags->options.http.empty())
+      throw CLI::RequiresError("--tokens", "--listen or --http");
     exit_code = run_worker(flags->options, !flags->no_toolchains);
   });
 }

@@ -101,6 +101,11 @@ void DiskCache::load() {
   }
 }
 
+uint64_t DiskCache::used() {
+  const std::lock_guard lock(mutex_);
+  return used_;
+}
+
 int64_t DiskCache::max_blob_size() const { return std::min<uint64_t>(kMaxBlobBytes, max_size_ / 2); }
 
 void DiskCache::require_storable(int64_t size) const {

@@ -41,6 +41,7 @@ class DiskCache {
 
   DiskCache(std::string directory, uint64_t max_size);
 
+  uint64_t used();
   int64_t max_blob_size() const;
   void require_storable(int64_t size) const;
   std::string path_of(const re::Digest& digest) const { return path_of(blob_key(digest)); }

@@ -1,5 +1,6 @@
 #include "daemon/worker/executor.h"
 
+#include "daemon/worker/activity.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/outputs.h"
 #include "daemon/worker/startup.h"
@@ -52,7 +53,7 @@ class Executor::Parts {
     set_to_now(metadata.mutable_queued_timestamp());
 
     // Before the wait for a slot, so that a client hears of missing inputs at once.
-    BlobFetcher fetcher(cache_, job.remote);
+    BlobFetcher fetcher(cache_, job.remote, &activity_.bytes_received);
     const re::Action action =
         job.action ? *job.action : fetch_message<re::Action>(fetcher, job.action_digest);
     fetcher.require_all();
@@ -78,6 +79,7 @@ class Executor::Parts {
     if (failure) std::rethrow_exception(failure);
   }
 
+  Activity& activity() { return activity_; }
   DiskCache& cache() { return cache_; }
   const Toolchains& toolchains() const { return toolchains_; }
 
@@ -85,12 +87,23 @@ class Executor::Parts {
   void run_in_slot(const Job& job, const CheckedCommand& command, const ActionInputs& tree,
                    re::ActionResult& result, StoredBlobs& stored) {
     Slots::Claim claim(slots_, kind_of(job, command, tree));
-    for (bool is_first = true; claim.wait(job.cancellation); is_first = false) {
-      if (is_first && job.on_start) job.on_start();
-      if (run(command, tree, claim, job.cancellation, result, stored)) return;
-      claim.give_way();
+    Activity::Entry entry(activity_, job.action_digest.hash().substr(0, 12), command.arguments);
+    try {
+      for (bool is_first = true; claim.wait(job.cancellation); is_first = false) {
+        entry.start();
+        if (is_first && job.on_start) job.on_start();
+        if (run(command, tree, claim, job.cancellation, result, stored)) {
+          entry.outcome = result.exit_code() == 0 ? Activity::Succeeded : Activity::Failed;
+          return;
+        }
+        entry.stop();
+        claim.give_way();
+      }
+      throw RemoteError(grpc::CANCELLED, "the action was cancelled");
+    } catch (const RemoteError& error) {
+      if (error.code == grpc::CANCELLED) entry.outcome = Activity::Cancelled;
+      throw;
     }
-    throw RemoteError(grpc::CANCELLED, "the action was cancelled");
   }
 
   // False if it was stopped to leave the memory to other actions.
@@ -137,8 +150,13 @@ class Executor::Parts {
 
   void upload(BlobService& remote, const StoredBlobs& stored) {
     std::vector<Upload> uploads;
-    for (const auto& blob : stored)
-      uploads.push_back({blob.first, [&](const Sink& sink) { cache_.read(blob.first, sink); }});
+    for (const auto& blob : stored) {
+      const auto read = [&](const Sink& sink) {
+        cache_.read(blob.first, sink);
+        activity_.bytes_sent += blob.first.size_bytes();
+      };
+      uploads.push_back({blob.first, read});
+    }
     remote.upload(uploads);
   }
 
@@ -149,6 +167,7 @@ class Executor::Parts {
   DiskCache cache_;
   const Toolchains toolchains_;
   Slots slots_;
+  Activity activity_;
   DirectoryMemo directories_{kRememberedDirectories};
 };
 
@@ -174,6 +193,8 @@ re::ExecuteResponse Executor::execute(const Job& job) {
 }
 
 Strings Executor::toolchain_ids() const { return toolchains().ids(); }
+
+Activity& Executor::activity() { return parts_->activity(); }
 
 DiskCache& Executor::cache() { return parts_->cache(); }
 

@@ -10,6 +10,7 @@
 
 namespace kiln {
 
+class Activity;
 class DiskCache;
 class Toolchains;
 
@@ -37,6 +38,7 @@ class Executor {
   // The toolchain_id() of each toolchain that is still installed as it was, sorted.
   Strings toolchain_ids() const;
 
+  Activity& activity();
   DiskCache& cache();
   const Toolchains& toolchains() const;
 

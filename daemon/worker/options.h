@@ -25,6 +25,7 @@ struct WorkerOptions {
   std::string tokens;
   std::string token_file;
   std::string health;  // HOST:PORT.
+  std::string http;    // HOST:PORT.
   bool allow_insecure = false;
 };
 

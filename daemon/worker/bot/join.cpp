@@ -5,6 +5,7 @@
 #include "daemon/worker/bot/session.h"
 #include "daemon/worker/listen/address.h"
 #include "daemon/worker/stop_signals.h"
+#include "daemon/worker/worker_site.h"
 
 namespace kiln {
 namespace {
@@ -23,7 +24,7 @@ ListenAddress parse_address(const std::string& text, const char* complaint) {
 void require_trusted_server(const WorkerOptions& options) {
   constexpr std::string_view kPlain = "grpc://";
   if (!options.join.starts_with(kPlain)) return;
-  if (!options.tls_ca.empty() || !options.tls_cert.empty())
+  if (!options.tls_ca.empty() || (!options.tls_cert.empty() && options.http.empty()))
     throw std::runtime_error("--tls-ca and --tls-cert need a URL that starts with grpcs://");
   const std::string server(split(std::string_view(options.join).substr(kPlain.size()), '/')[0]);
   const ListenAddress address =
@@ -42,6 +43,7 @@ int run_bot(const WorkerOptions& options) {
   if (!options.health.empty()) parse_address(options.health, "--health takes HOST:PORT, such as [::]:8981");
 
   Executor executor(options);
+  const auto site = start_worker_site(options, executor);
   Health health(options.health);
   BotSession session(options, executor, health);
   std::future<void> running = std::async(std::launch::async, [&] { session.run(); });

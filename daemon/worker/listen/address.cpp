@@ -7,7 +7,7 @@
 
 namespace kiln {
 
-ListenAddress parse_listen_address(const std::string& text) {
+ListenAddress parse_listen_address(const std::string& text, const std::string& flag) {
   const size_t colon = text.rfind(':');
   const std::string host = colon == std::string::npos ? "" : text.substr(0, colon);
   const char* const end = text.data() + text.size();
@@ -15,8 +15,8 @@ ListenAddress parse_listen_address(const std::string& text) {
   const auto [stop, error] = std::from_chars(text.data() + colon + 1, end, port);
   const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
   if (host.empty() || error != std::errc() || stop != end || (contains(host, ':') && !is_bracketed))
-    throw std::runtime_error("--listen takes HOST:PORT, such as 127.0.0.1:8980 or [::]:8980");
-  return {host, host == "localhost" || is_loopback_number(host)};
+    throw std::runtime_error(flag + " takes HOST:PORT, such as 127.0.0.1:8980 or [::]:8980");
+  return {host, host == "localhost" || is_loopback_number(host), port};
 }
 
 }  // namespace kiln

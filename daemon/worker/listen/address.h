@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace kiln {
@@ -7,10 +8,11 @@ namespace kiln {
 struct ListenAddress {
   std::string host;  // An IPv6 address keeps its brackets.
   bool is_loopback = false;
+  uint16_t port = 0;
 };
 
 // Throws unless the text reads HOST:PORT.
-ListenAddress parse_listen_address(const std::string& text);
+ListenAddress parse_listen_address(const std::string& text, const std::string& flag = "--listen");
 
 // The system's part of that: whether it is 127.x.y.z or [::1], in any spelling.
 bool is_loopback_number(const std::string& host);

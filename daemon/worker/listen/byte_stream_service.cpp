@@ -66,6 +66,7 @@ class ByteStreamService final : public stream::ByteStream::Service {
       };
       resource.is_zstd ? compress_for_wire(range, length, send) : range(send);
       turn.unlock();
+      backend_.activity.bytes_sent += length;
       writer->WriteLast(response, {});
     });
   }
@@ -93,6 +94,7 @@ class ByteStreamService final : public stream::ByteStream::Service {
       }
       receiver.finish();
       writer.commit(resource.digest);
+      backend_.activity.bytes_received += resource.digest.size_bytes();
     });
   }
 

@@ -180,11 +180,13 @@ class StorageService final : public re::ContentAddressableStorage::Service {
     receiver.add(part.data());
     receiver.finish();
     writer.commit(part.digest());
+    backend_.activity.bytes_received += part.digest().size_bytes();
   }
 
   void load(const re::Digest& digest, bool takes_zstd, re::BatchReadBlobsResponse::Response& answer) {
     require_well_formed(digest);
     std::string plain = cache_.read(digest);
+    backend_.activity.bytes_sent += plain.size();
     std::string packed;
     if (takes_zstd) {
       compress_for_wire([&](const Sink& sink) { sink(plain); }, digest.size_bytes(),
@@ -208,9 +210,11 @@ class ActionCacheService final : public re::ActionCache::Service {
     return backend_.answer(*context, Right::Read, [&] {
       require_well_formed(request->action_digest());
       std::optional<re::ActionResult> result = find_complete_result(backend_.cache, request->action_digest());
+      backend_.activity.note_lookup(result.has_value());
       if (!result) throw RemoteError(grpc::NOT_FOUND, "no result for " + name_of(request->action_digest()));
       *response = std::move(*result);
-      add_inline_contents(backend_.cache, InlineWishes::of(*request), *response);
+      backend_.activity.bytes_sent +=
+          add_inline_contents(backend_.cache, InlineWishes::of(*request), *response);
     });
   }
 
@@ -219,6 +223,8 @@ class ActionCacheService final : public re::ActionCache::Service {
     return backend_.answer(*context, Right::Write, [&] {
       require_well_formed(request->action_digest());
       *response = request->action_result();
+      for (const re::OutputFile& file : response->output_files())
+        backend_.activity.bytes_received += file.contents().size();
       store_uploaded_result(backend_.cache, request->action_digest(), *response);
     });
   }

@@ -54,7 +54,9 @@ class ExecutionService final : public re::Execution::Service {
     auto response = std::make_shared<re::ExecuteResponse>();
     if (!request.skip_cache_lookup() && !action.do_not_cache()) {
       std::optional<re::ActionResult> result = find_complete_result(backend_.cache, digest);
-      if (result && result->exit_code() == 0) {
+      const bool is_hit = result && result->exit_code() == 0;
+      backend_.activity.note_lookup(is_hit);
+      if (is_hit) {
         *response->mutable_result() = std::move(*result);
         response->set_cached_result(true);
         return response;
@@ -80,7 +82,8 @@ class ExecutionService final : public re::Execution::Service {
     operation.mutable_metadata()->PackFrom(metadata);
     if (!progress.response) return stream.Write(operation);
     re::ExecuteResponse response = *progress.response;
-    if (response.has_result()) add_inline_contents(backend_.cache, wishes, *response.mutable_result());
+    if (response.has_result())
+      backend_.activity.bytes_sent += add_inline_contents(backend_.cache, wishes, *response.mutable_result());
     operation.set_done(true);
     operation.mutable_response()->PackFrom(response);
     stream.WriteLast(operation, {});

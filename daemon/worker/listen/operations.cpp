@@ -51,7 +51,10 @@ std::string Operations::start(const re::Digest& action_digest, const re::Action&
   const std::shared_ptr<Run> run = same != mergeable_.end() ? same->second : std::make_shared<Run>();
   if (same == mergeable_.end()) {
     run->action_digest = action_digest;
-    const Job job{.action = action, .mnemonic = mnemonic, .cancellation = run->cancellation.get_token()};
+    const Job job{.action = action,
+                  .action_digest = action_digest,
+                  .mnemonic = mnemonic,
+                  .cancellation = run->cancellation.get_token()};
     runs_.emplace(run, std::thread(&Operations::execute, this, run, job));
     if (!action.do_not_cache()) mergeable_.emplace(action_digest.hash(), run);
   }

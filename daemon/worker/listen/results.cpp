@@ -56,12 +56,13 @@ void store_uploaded_result(DiskCache& cache, const re::Digest& action, re::Actio
   cache.put_result(action, result);
 }
 
-void add_inline_contents(DiskCache& cache, InlineWishes wishes, re::ActionResult& result) {
-  int64_t room = kMaxInlineBytes - static_cast<int64_t>(result.ByteSizeLong());
+int64_t add_inline_contents(DiskCache& cache, InlineWishes wishes, re::ActionResult& result) {
+  const int64_t room = kMaxInlineBytes - static_cast<int64_t>(result.ByteSizeLong());
+  int64_t added = 0;
   const auto add = [&](const re::Digest& digest, std::string& contents) {
-    if (digest.size_bytes() == 0 || digest.size_bytes() > room) return;
+    if (digest.size_bytes() == 0 || digest.size_bytes() > room - added) return;
     contents = read_if_present(cache, digest).value_or("");
-    room -= digest.size_bytes();
+    added += digest.size_bytes();
   };
   if (wishes.standard_output) add(result.stdout_digest(), *result.mutable_stdout_raw());
   if (wishes.standard_error) add(result.stderr_digest(), *result.mutable_stderr_raw());
@@ -69,6 +70,7 @@ void add_inline_contents(DiskCache& cache, InlineWishes wishes, re::ActionResult
   for (re::OutputFile& file : *result.mutable_output_files()) {
     if (std::ranges::binary_search(wishes.files, file.path())) add(file.digest(), *file.mutable_contents());
   }
+  return added;
 }
 
 }  // namespace kiln

@@ -25,7 +25,7 @@ struct InlineWishes {
   }
 };
 
-// As far as the message has room. Digests stay, so a client can fetch the rest.
-void add_inline_contents(DiskCache& cache, InlineWishes wishes, re::ActionResult& result);
+// As far as the message has room. Digests stay, so a client can fetch the rest. Returns the bytes added.
+int64_t add_inline_contents(DiskCache& cache, InlineWishes wishes, re::ActionResult& result);
 
 }  // namespace kiln

@@ -11,12 +11,30 @@
 #include "daemon/worker/listen/address.h"
 #include "daemon/worker/listen/credentials.h"
 #include "daemon/worker/listen/services.h"
+#include "daemon/worker/status.h"
 #include "daemon/worker/stop_signals.h"
+#include "daemon/worker/worker_site.h"
+#include "proto/status.grpc.pb.h"
 
 namespace kiln {
 namespace {
 
 using namespace std::chrono_literals;
+
+class StatusService final : public pb::ServerStatus::Service {
+ public:
+  StatusService(const Backend& backend, std::function<std::string()> json)
+      : backend_(backend), json_(std::move(json)) {}
+
+  grpc::Status GetStatistics(grpc::ServerContext* context, const pb::ServerStatisticsRequest*,
+                             pb::ServerStatistics* response) override {
+    return backend_.answer(*context, Right::Read, [&] { response->set_json(json_()); });
+  }
+
+ private:
+  const Backend& backend_;
+  const std::function<std::string()> json_;
+};
 
 void tune(grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
@@ -49,12 +67,19 @@ int run_server(const WorkerOptions& options) {
   Executor executor(options);
   Operations operations(executor);
   Turns turns(machine_limits().cores + 1);
-  const Backend backend{access, executor.cache(), executor.toolchains(), turns,
+  const Backend backend{access,
+                        executor.activity(),
+                        executor.cache(),
+                        executor.toolchains(),
+                        turns,
                         options.slots == 0 ? nullptr : &operations};
   Services services;
   add_cache_services(backend, services);
   add_byte_stream_service(backend, services);
   if (backend.operations != nullptr) add_execution_services(backend, services);
+  services.push_back(
+      std::make_unique<StatusService>(backend, [&] { return statistics_json(options, executor); }));
+  const auto site = start_worker_site(options, executor);
 
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;

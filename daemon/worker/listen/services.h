@@ -3,6 +3,7 @@
 #include <grpcpp/impl/codegen/service_type.h>
 #include <grpcpp/server_context.h>
 
+#include "daemon/worker/activity.h"
 #include "daemon/worker/disk_cache.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/listen/access.h"
@@ -17,6 +18,7 @@ std::string_view header_of(const grpc::ServerContext& context, const char* name)
 // What the services share.
 struct Backend {
   const Access& access;
+  Activity& activity;
   DiskCache& cache;
   const Toolchains& toolchains;
   Turns& turns;

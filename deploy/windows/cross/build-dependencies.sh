@@ -7,10 +7,10 @@ recipe=$PWD/deploy/windows/cross
 prefix=$PWD/build/windows-dependencies
 work=$prefix/unfinished
 
-source_packages=(abseil fmtlib grpc libzstd protobuf rocksdb xxhash)
+source_packages=(abseil fmtlib grpc libevent libzstd prometheus-cpp protobuf rocksdb xxhash)
 # These are the same on every platform. They are copied because /usr/include also has glibc's.
-debian_headers=(absl asio asio.hpp CLI fmt google/protobuf grpc grpcpp nlohmann rocksdb toml++ xxhash.h zstd.h
-  zstd_errors.h)
+debian_headers=(absl asio asio.hpp CLI fmt google/protobuf grpc grpcpp nlohmann prometheus rocksdb toml++
+  xxhash.h zstd.h zstd_errors.h)
 
 # Prints a deb-src line for each repository from which this machine gets Debian 12's main packages.
 # Updates are left out: their superseded sources vanish, and point releases take them in.
