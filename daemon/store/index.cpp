@@ -7,6 +7,7 @@
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace kiln {
@@ -24,6 +25,26 @@ constexpr const char* kTotalsKey = "T";
 std::string name_of(const Item& item) { return static_cast<char>(item.kind) + item.digest.raw(); }
 std::string usage_key(const Item& item) { return 'u' + name_of(item); }
 std::string order_key(uint64_t time) { return fmt::format("l{:016x}", time); }
+
+std::optional<Item> item_named(std::string_view name) {
+  if (name.size() != 1 + sizeof(Digest) || name.find_first_of("bhm") != 0) return std::nullopt;
+  return Item{static_cast<Item::Kind>(name[0]), Digest::from_raw(name.substr(1))};
+}
+
+std::string in_words(const Item& item) {
+  const char* kind = item.kind == Item::Kind::Blob       ? "blob "
+                     : item.kind == Item::Kind::Manifest ? "manifest "
+                                                         : "history ";
+  return kind + item.digest.hex();
+}
+
+bool is_well_formed(Item::Kind kind, const std::string& value) {
+  if (kind == Item::Kind::History) return pb::History().ParseFromString(value);
+  pb::Manifest manifest;
+  return manifest.ParseFromString(value) &&
+         std::ranges::all_of(manifest.entries(),
+                             [](const std::string& id) { return id.size() == sizeof(Digest); });
+}
 
 void require(const rocksdb::Status& status) {
   if (!status.ok()) throw std::runtime_error("the cache's index: " + status.ToString());
@@ -57,14 +78,19 @@ rocksdb::Options small_footprint() {
 
 }  // namespace
 
-template <typename Message>
-std::optional<Message> Index::get(const std::string& key) const {
+std::optional<std::string> Index::get_bytes(const std::string& key) const {
   std::string value;
   const rocksdb::Status status = database_->Get({}, key, &value);
   if (status.IsNotFound()) return std::nullopt;
   require(status);
+  return value;
+}
+
+template <typename Message>
+std::optional<Message> Index::get(const std::string& key) const {
+  const std::optional<std::string> value = get_bytes(key);
   Message message;
-  return message.ParseFromString(value) ? std::optional(std::move(message)) : std::nullopt;
+  return value && message.ParseFromString(*value) ? std::optional(std::move(message)) : std::nullopt;
 }
 
 Index::Index(const std::string& directory) : oldest_(order_key(0)) {
@@ -160,6 +186,77 @@ void Index::forget_all() {
   batch.DeleteRange("a", "z");
   write(batch, totals);
   require(database_->CompactRange({}, nullptr, nullptr));
+}
+
+std::vector<std::string> Index::keys_after(const std::string& key, size_t limit) const {
+  std::vector<std::string> keys;
+  const std::unique_ptr<rocksdb::Iterator> cursor(database_->NewIterator({}));
+  for (cursor->Seek(key + '\0'); cursor->Valid() && keys.size() < limit; cursor->Next())
+    keys.push_back(cursor->key().ToString());
+  require(cursor->status());
+  return keys;
+}
+
+bool Index::knows(const Item& item) const { return get<pb::Usage>(usage_key(item)).has_value(); }
+
+std::string Index::fault_of(const std::string& key, const std::string& value) const {
+  if (key == kTotalsKey) return "";
+  if (key == kCountersKey) return pb::Counters().ParseFromString(value) ? "" : "the statistics are damaged";
+  const bool is_order = key.starts_with('l');
+  const bool is_usage = key.starts_with('u');
+  const std::optional<Item> item = item_named(is_order ? value : key.substr(is_usage ? 1 : 0));
+  if (!item) return "the index has a record that names nothing";
+  const std::optional<pb::Usage> usage = get<pb::Usage>(usage_key(*item));
+  if (is_order) {
+    const bool is_current = usage && order_key(usage->last_use()) == key;
+    return is_current ? "" : in_words(*item) + " has a stale place in the order of eviction";
+  }
+  if (!usage) return in_words(*item) + " has no record of its size";
+  if (!is_usage) return is_well_formed(item->kind, value) ? "" : in_words(*item) + " is damaged";
+  if (get_bytes(order_key(usage->last_use())) != name_of(*item))
+    return in_words(*item) + " would never be evicted";
+  const bool is_held = item->kind == Item::Kind::Blob || get_bytes(name_of(*item));
+  return is_held ? "" : in_words(*item) + " is counted but missing";
+}
+
+std::string Index::mend(const std::string& key) {
+  const std::optional<std::string> value = get_bytes(key);
+  std::string fault = value ? fault_of(key, *value) : "";
+  if (fault.empty()) return fault;
+  const std::optional<Item> item = item_named(key.substr(key.starts_with('u') ? 1 : 0));
+  if (item && knows(*item)) {
+    forget(*item);
+  }
+  require(database_->Delete({}, key));
+  return fault;
+}
+
+std::pair<pb::Totals, pb::Totals> Index::both_totals() const {
+  pb::Totals recorded;
+  pb::Totals counted;
+  const std::unique_ptr<rocksdb::Iterator> cursor(database_->NewIterator({}));
+  cursor->Seek(kTotalsKey);
+  if (cursor->Valid() && cursor->key() == kTotalsKey) recorded.ParseFromString(cursor->value().ToString());
+  counted.set_clock(recorded.clock());
+  for (cursor->Seek("u"); cursor->Valid() && cursor->key().starts_with("u"); cursor->Next()) {
+    pb::Usage usage;
+    if (!usage.ParseFromString(cursor->value().ToString())) continue;
+    counted.set_size(counted.size() + usage.size());
+    counted.set_manifests(counted.manifests() + (cursor->key().starts_with("um") ? 1 : 0));
+    counted.set_clock(std::max(counted.clock(), usage.last_use()));
+  }
+  require(cursor->status());
+  return {recorded, counted};
+}
+
+bool Index::totals_agree() const {
+  const auto [recorded, counted] = both_totals();
+  return recorded.SerializeAsString() == counted.SerializeAsString();
+}
+
+void Index::recount() {
+  rocksdb::WriteBatch batch;
+  write(batch, both_totals().second);
 }
 
 void Index::write(rocksdb::WriteBatch& batch, const pb::Totals& totals) {

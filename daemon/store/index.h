@@ -44,9 +44,21 @@ class Index {
   // Keeps the counters.
   void forget_all();
 
+  // These three are reads.
+  std::vector<std::string> keys_after(const std::string& key, size_t limit) const;
+  bool knows(const Item& item) const;
+  bool totals_agree() const;
+  // Removes the record if it is damaged or at odds with the others, and then says what was wrong.
+  std::string mend(const std::string& key);
+  void recount();
+
  private:
   template <typename Message>
   std::optional<Message> get(const std::string& key) const;
+  std::optional<std::string> get_bytes(const std::string& key) const;
+  // As they are recorded, and as the items add up, at one moment.
+  std::pair<pb::Totals, pb::Totals> both_totals() const;
+  std::string fault_of(const std::string& key, const std::string& value) const;
   void write(rocksdb::WriteBatch& batch, const pb::Totals& totals);
   void put_record(const Item& item, const std::string& bytes);
   void put_usage(const Item& item, std::optional<uint64_t> size, rocksdb::WriteBatch& batch);

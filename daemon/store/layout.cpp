@@ -20,6 +20,16 @@ void write_if_absent(const std::string& path, std::string_view text) {
   file.commit();
 }
 
+std::string store_directory(const std::string& cache_directory, int number) {
+  return cache_directory + "/store-" + std::to_string(number);
+}
+
+Handle try_claim(const std::string& directory) {
+  return is_owned_by_this_user(directory) ? try_lock(directory + "/lock") : Handle();
+}
+
+}  // namespace
+
 void require_format(const std::string& cache_directory) {
   const std::string path = cache_directory + "/format";
   write_if_absent(path, std::to_string(kFormat) + '\n');
@@ -30,16 +40,6 @@ void require_format(const std::string& cache_directory) {
                            ", and this kiln knows " + std::to_string(kFormat) +
                            "; upgrade kiln or set KILN_DIR");
 }
-
-std::string store_directory(const std::string& cache_directory, int number) {
-  return cache_directory + "/store-" + std::to_string(number);
-}
-
-Handle try_claim(const std::string& directory) {
-  return is_owned_by_this_user(directory) ? try_lock(directory + "/lock") : Handle();
-}
-
-}  // namespace
 
 StoreClaim claim_store(const std::string& cache_directory) {
   require_format(cache_directory);
@@ -61,7 +61,7 @@ void delete_idle_stores(const std::string& cache_directory) {
     const std::string directory = store_directory(cache_directory, number);
     const Handle lock = try_claim(directory);
     if (!lock) continue;
-    for (const char* name : {"index", "blobs", "scratch"})
+    for (const char* name : {"index", "blobs", "scratch", "journal"})
       std::filesystem::remove_all(join_path(directory, name));
   }
 }

@@ -14,6 +14,8 @@ struct StoreClaim {
 };
 
 // Marks a new cache directory with the format. Throws, touching nothing, if it has another.
+void require_format(const std::string& cache_directory);
+// Requires the format too.
 StoreClaim claim_store(const std::string& cache_directory);
 
 // Deletes the parts that no daemon holds, whatever state they are in.

@@ -124,6 +124,37 @@ void Store::clear() {
   std::filesystem::remove_all(detached);
 }
 
+std::string Store::mend_record(const std::string& key) {
+  const std::lock_guard lock(write_mutex_);
+  return index_.mend(key);
+}
+
+std::string Store::mend_blob(const Digest& digest) {
+  const std::string path = blob_path(blobs_.directory(), digest);
+  const std::optional<Stamp> before = own_stamp_of(path);
+  bool is_sound = true;
+  try {
+    read_blob(blobs_.directory(), digest, [](std::string_view) {});
+  } catch (const std::runtime_error&) {
+    is_sound = false;
+  }
+  const std::lock_guard lock(write_mutex_);
+  if (!before || own_stamp_of(path) != before) return "";  // Evicted or stored anew meanwhile.
+  const Item item{Item::Kind::Blob, digest};
+  const bool is_known = index_.knows(item);
+  if (is_sound && is_known) return "";
+  std::filesystem::remove_all(path);
+  if (is_known) index_.forget(item);
+  return "blob " + digest.hex() + (is_sound ? " is unknown to the index" : " is damaged");
+}
+
+std::string Store::mend_totals() {
+  if (index_.totals_agree()) return "";
+  const std::lock_guard lock(write_mutex_);
+  index_.recount();
+  return "the index's totals are not the sum of its items";
+}
+
 pb::Totals Store::totals() {
   const std::lock_guard lock(write_mutex_);
   return index_.totals();

@@ -17,6 +17,7 @@ class Store {
  public:
   explicit Store(const std::string& cache_directory);
 
+  const std::string& directory() const { return claim_.directory; }
   const std::string& blob_directory() const { return blobs_.directory(); }
   pb::Manifest manifest(const Digest& key) const { return index_.manifest(key); }
   // False if it is gone or damaged.
@@ -37,6 +38,7 @@ class Store {
 
   // 0 means no limit.
   void set_max_size(uint64_t bytes) { max_size_ = bytes; }
+  uint64_t max_size() const { return max_size_; }
   // Records the hits noted so far, then evicts down to the limit.
   void maintain();
   void clear();
@@ -44,6 +46,14 @@ class Store {
   pb::Totals totals();
   pb::Counters counters() const { return index_.counters(); }
   void put_counters(const pb::Counters& counters);
+
+  // For `kiln verify`. Each mend returns the damage that it found and removed, or nothing.
+  std::vector<std::string> index_keys_after(const std::string& key, size_t limit) const {
+    return index_.keys_after(key, limit);
+  }
+  std::string mend_record(const std::string& key);
+  std::string mend_blob(const Digest& digest);
+  std::string mend_totals();
 
  private:
   struct Hit {

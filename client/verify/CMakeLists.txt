@@ -1,0 +1,1 @@
+target_sources(kiln PRIVATE essence.cpp fatbin.cpp hit_check.cpp)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+// Little-endian. Throws past the end.
+template <typename Number>
+Number number_at(std::string_view bytes, uint64_t offset) {
+  Number number = 0;
+  if (bytes.substr(offset).size() < sizeof number) throw std::out_of_range("a file is cut short");
+  std::memcpy(&number, bytes.data() + offset, sizeof number);
+  return number;
+}
+
+struct DeviceImage {
+  std::string name;  // As sm_90 or compute_90.
+  std::string bytes;
+};
+
+bool is_fatbin(std::string_view bytes);
+// Its cubins and PTX, unpacked. Throws std::logic_error if it is malformed.
+std::vector<DeviceImage> images_in_fatbin(std::string_view bytes);
+
+}  // namespace kiln

@@ -1,0 +1,163 @@
+#include <array>
+
+#include "common/daemon_client.h"
+#include "common/process.h"
+#include "daemon/checks/diagnosis.h"
+#include "daemon/remote/reapi_server.h"
+#include "daemon/remote/s3_bucket.h"
+
+namespace kiln {
+namespace {
+
+bool is_refusal(const std::exception& error) {
+  return remote_code_of(error) == grpc::UNAUTHENTICATED || remote_code_of(error) == grpc::PERMISSION_DENIED;
+}
+
+std::string token_of(const Settings& settings) {
+  if (!settings.remote_token.empty() || settings.remote_token_file.empty()) return settings.remote_token;
+  const std::string text = read_file(settings.remote_token_file, 64 << 10);
+  return std::string(trimmed(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)));
+}
+
+class FarmCheck {
+ public:
+  FarmCheck(const Settings& settings, Diagnosis& diagnosis) : settings_(settings), diagnosis_(diagnosis) {}
+
+  bool run() {
+    if (!prepare() || !greet()) return false;
+    const bool executes = reapi_ != nullptr && reapi_->executes();
+    check_rights(executes);
+    if (settings_.remote_read_only || !settings_.remote_execute) {
+      diagnosis_.ok("workers", "not used, as the settings say");
+      return false;
+    }
+    diagnosis_.ok("workers",
+                  executes ? "the server runs compiles" : "none for this client, so misses run here");
+    return executes;
+  }
+
+ private:
+  bool is_bucket() const { return settings_.remote.starts_with("s3://"); }
+  bool uses_tls() const { return settings_.remote.starts_with("grpcs://"); }
+  std::chrono::milliseconds timeout() const { return std::chrono::milliseconds(settings_.remote_timeout_ms); }
+
+  bool prepare() {
+    try {
+      if (is_bucket()) {
+        farm_ = farm_settings(settings_, Environment::of_this_process());
+        server_ = std::make_unique<S3Bucket>(settings_.remote, Environment(farm_.aws_variables()), timeout());
+        return true;
+      }
+      const std::string token = token_of(settings_);
+      has_token_ = !token.empty();
+      auto server = std::make_unique<ReapiServer>(ServerAddress{settings_.remote, token, settings_.remote_ca,
+                                                                settings_.remote_cert, settings_.remote_key});
+      reapi_ = server.get();
+      server_ = std::move(server);
+      return true;
+    } catch (const std::exception& error) {
+      diagnosis_.fault(
+          "credentials", printable_line(error.what()),
+          is_bucket() ? "Correct remote and the AWS_ variables."
+                      : "Correct remote_token, remote_token_file, remote_ca, remote_cert or remote_key.");
+      return false;
+    }
+  }
+
+  bool greet() {
+    try {
+      server_->greet(timeout());
+    } catch (const std::exception& error) {
+      explain_failure(error);
+      return false;
+    }
+    diagnosis_.ok("farm", settings_.remote + " answers" + (uses_tls() ? ", with a valid certificate" : ""));
+    const bool is_loopback =
+        std::ranges::any_of(std::array{"//127.", "//localhost:", "//[::1]"},
+                            [&](const char* host) { return has_text(settings_.remote, host); });
+    if (has_token_ && !uses_tls() && !is_loopback)
+      diagnosis_.warn("credentials", "the token travels unencrypted", "Use grpcs://.");
+    return true;
+  }
+
+  void explain_failure(const std::exception& error) {
+    const std::string words = printable_line(error.what());
+    if (is_refusal(error)) {
+      return diagnosis_.fault("credentials", settings_.remote + " refuses this client: " + words,
+                              is_bucket()
+                                  ? "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION."
+                                  : "Set remote_token_file to a file with a token that the server knows.");
+    }
+    const std::string finding = "cannot reach " + settings_.remote + ": " + words;
+    if (remote_code_of(error) == grpc::DEADLINE_EXCEEDED)
+      return diagnosis_.fault("farm", finding,
+                              "Check the address and firewalls. On a slow link, raise remote_timeout_ms.");
+    if (is_bucket())
+      return diagnosis_.fault("farm", finding, "Check the bucket's name, AWS_ENDPOINT_URL and AWS_REGION.");
+    const std::string lower = lower_case(words);
+    if (has_text(lower, "refused") || has_text(lower, "dns resolution"))
+      return diagnosis_.fault("farm", finding, "Check the address, and that the server is running.");
+    diagnosis_.fault("farm", finding,
+                     uses_tls()
+                         ? "Check that the server is up and speaks TLS, that remote_ca signed its "
+                           "certificate for this name, and whether it wants remote_cert and remote_key."
+                         : "Check that the server is up. If it speaks TLS, use grpcs://.");
+  }
+
+  // Always the same empty result, under an action that no compile has, so nothing piles up.
+  void check_rights(bool executes) {
+    re::Command command;
+    command.add_arguments("kiln doctor");
+    std::vector<Upload> blobs = {upload_of(command.SerializeAsString())};
+    re::Action action;
+    *action.mutable_command_digest() = blobs[0].digest;
+    *action.mutable_input_root_digest() = sha256_of("");
+    const re::Digest key = blobs.emplace_back(upload_of(action.SerializeAsString())).digest;
+    const std::string only_read = "Use credentials that may write, or set remote_read_only = true.";
+    std::string activity = "read";
+    try {
+      server_->get_result(key, {});
+      if (settings_.remote_read_only) return diagnosis_.ok("rights", "may read; remote_read_only is set");
+      if (!server_->takes_results()) {
+        const std::string finding = "may read, but the server takes no results from this client";
+        return executes ? diagnosis_.warn("rights", finding,
+                                          "Use credentials that may write, to share whole compiles.")
+                        : diagnosis_.fault("rights", finding, only_read);
+      }
+      activity = "write";
+      server_->blobs().upload(blobs);
+      re::ActionResult result;
+      result.mutable_execution_metadata()->set_worker("kiln doctor");
+      server_->put_result(key, result);
+      // A bucket answers a denied read as it does a miss.
+      activity = "read";
+      if (!server_->get_result(key, {}))
+        throw RemoteError(grpc::PERMISSION_DENIED, "a result just written is not there");
+      diagnosis_.ok("rights", "may read and write");
+    } catch (const std::exception& error) {
+      diagnosis_.fault("rights", "cannot " + activity + ": " + printable_line(error.what()),
+                       !is_refusal(error)   ? "See the server's log, and whether its disk is full."
+                       : activity == "read" ? "Use credentials that may read."
+                                            : only_read);
+    }
+  }
+
+  const Settings& settings_;
+  Diagnosis& diagnosis_;
+  pb::FarmSettings farm_;
+  std::unique_ptr<CacheServer> server_;
+  ReapiServer* reapi_ = nullptr;
+  bool has_token_ = false;
+};
+
+}  // namespace
+
+bool check_farm(const Settings& settings, Diagnosis& diagnosis) {
+  // gRPC would print its own account of a failed handshake.
+  if (!Environment::of_this_process().find("GRPC_VERBOSITY")) set_own_variable("GRPC_VERBOSITY", "NONE");
+  if (!settings.remote.empty()) return FarmCheck(settings, diagnosis).run();
+  diagnosis.ok("farm", "none is set");
+  return false;
+}
+
+}  // namespace kiln

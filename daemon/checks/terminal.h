@@ -1,0 +1,7 @@
+#pragma once
+
+namespace kiln {
+
+bool is_stderr_a_terminal();
+
+}  // namespace kiln
