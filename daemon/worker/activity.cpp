@@ -19,8 +19,8 @@ std::string tool_of(const Strings& arguments) {
   // kiln's steps start through a launcher.
   for (size_t at = 0; at < std::min<size_t>(arguments.size(), 2); ++at) {
     const std::string name = '-' + program_name(arguments[at]) + '-';
-    for (const std::string tool : kTools) {
-      if (has_text(name, '-' + tool + '-')) return tool;
+    for (const char* const tool : kTools) {
+      if (has_text(name, '-' + std::string(tool) + '-')) return tool;
     }
   }
   return "other";
