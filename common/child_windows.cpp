@@ -41,8 +41,9 @@ class Inheritance {
     startup_.lpAttributeList = reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(attributes_.data());
     InitializeProcThreadAttributeList(startup_.lpAttributeList, 1, 0, &size);
     if (has_handles()) {
-      UpdateProcThreadAttribute(startup_.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, list_.data(),
-                                list_.size() * sizeof(HANDLE), nullptr, nullptr);
+      UpdateProcThreadAttribute(startup_.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                                static_cast<void*>(list_.data()), list_.size() * sizeof(HANDLE), nullptr,
+                                nullptr);
     }
   }
   Inheritance(const Inheritance&) = delete;

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "client/steps/scratch.h"
+#include "common/win32.h"
 
 namespace kiln {
 
@@ -11,7 +12,7 @@ Scratch::Scratch(std::string_view temporary_directory)
 
 void Scratch::remove() const {
   std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  std::filesystem::remove_all(win32::wide(path_), ignored);
 }
 
 }  // namespace kiln

@@ -23,7 +23,8 @@ class KeyBuilder {
     constexpr size_t kMaxShown = 256 << 10;
     hasher_.add_field(name);
     hasher_.add_field(bytes);
-    if ((shown_size_ += shown.size()) > kMaxShown && name == "argument") return;
+    shown_size_ += shown.size();
+    if (shown_size_ > kMaxShown && name == "argument") return;
     pb::KeyPart& part = *key_.parts.Add();
     part.set_name(name.data(), name.size());
     part.set_text(shown.data(), shown.size());

@@ -8,7 +8,8 @@ namespace kiln {
 
 re::Digest ActionBuilder::add_file(const std::string& name, const std::string& path, const Stamp& stamp) {
   constexpr uint64_t kMaxInputBytes = uint64_t{4} << 30;
-  if ((size_ += stamp.size) > kMaxInputBytes) throw std::runtime_error("its inputs are over 4 GiB");
+  size_ += stamp.size;
+  if (size_ > kMaxInputBytes) throw std::runtime_error("its inputs are over 4 GiB");
   re::Digest digest = hashes_.of(path, stamp);
   tree_.add_file(name, digest, stamp.is_executable());
   if (is_toolchain_file(path) && !farm_.send_toolchain()) {
