@@ -10,7 +10,7 @@ namespace {
 // there. -g and the other formats are taken out, or cl would warn that it overrides them.
 class NvccDebugFilter {
  public:
-  explicit NvccDebugFilter(const ReadFile& read_file) : files_(read_file) {}
+  explicit NvccDebugFilter(const ReadFile& read_file) : read_file_(read_file), files_(read_file) {}
 
   Strings filter(const Strings& words, int depth = 0) {
     Strings kept;
@@ -71,13 +71,27 @@ class NvccDebugFilter {
     bool is_changed = false;
     for (const std::string_view piece : split_host_list(list)) {
       const Strings words = split_windows_words(trimmed(piece.substr(piece.starts_with(',') ? 1 : 0)));
-      const bool is_taken = words.size() == 1 && take(words[0]);
+      const bool is_file = words.size() == 1 && words[0].starts_with('@');
+      const bool is_taken = is_file ? replace_cl_file(words, rest) : words.size() == 1 && take(words[0]);
       if (!is_taken) rest += piece;
       is_changed |= is_taken;
     }
     rest.erase(0, rest.find_first_not_of(", "));
     if (is_changed && !rest.empty()) kept.push_back("-Xcompiler=" + rest);
     return is_changed;
+  }
+
+  bool replace_cl_file(const Strings& reference, std::string& list) {
+    ClCommand command =
+        expand_cl_command(ClDialect::Microsoft, reference, Environment(Strings()), read_file_);
+    const bool has_any = std::erase_if(command.arguments, [&](const ClArgument& argument) {
+                           return debug_.take(argument.option);
+                         }) != 0;
+    const std::string others = join_windows_words(command.words());
+    // nvcc would split or expand these. The file then stays, and cl only warns.
+    if (!has_any || others.find_first_of(",\"%&|<>^") != std::string::npos) return false;
+    list += ' ' + others;
+    return true;
   }
 
   bool replace_files(std::string_view list, int depth, Strings& kept) {
@@ -91,6 +105,7 @@ class NvccDebugFilter {
     return filtered != words;
   }
 
+  const ReadFile& read_file_;
   ResponseFiles files_;
   DebugOptions debug_;
   bool has_g_ = false;

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+from box import Box
 from windows_checks import CL, POINT, STORED, put_project, succeed
 from wine_box import BINARIES, CUDA_SOURCE, has_type_server, names_in_own_pdb, windows_path
 
@@ -108,11 +109,13 @@ def test_users_of_a_precompiled_header_are_cached_and_need_only_its_object(box):
         (["-g", "-Xcompiler", "/Z7", *TWO], {}, STORED),
         (["-g", "-Xcompiler", "/Z7"], {"NVCC_STANDIN_RES": 1}, STORED),
         (["-g", "-Xcompiler", "/Z7"], {"NVCC_STANDIN_ODD": 1}, "miss: [^;]*; whole: oddtool; stored"),
+        (["-Xcompiler", "@host"], {"KILN_SPLIT_NVCC": 0}, STORED),
         (["-Xcompiler=-Fdout\\,-FS", "-Xcompiler= -Zi -Ob0 -Od"], {"KILN_SPLIT_NVCC": 0}, STORED),
     ],
 )
 def test_nvcc_in_steps_and_whole(box, flags, variables, outcome):
     line = ["nvcc", "-c", *flags, "-Iinclude", "-MD", "-MF", "k.d", "k.cu", "-o", "k.obj"]
+    box.put("host", "/Zi /FS /Od\r\n".encode("utf-16"))
     assert box.bare(line, env=variables).returncode == 0
     assert has_type_server(box.work / "k.obj")
     depfile = (box.work / "k.d").read_bytes().split()
@@ -154,10 +157,13 @@ def test_visual_studios_command_through_the_copy_named_nvcc(box):
     assert (box.work / "out/vc143.pdb").exists()
 
 
-def test_an_object_with_a_type_server_is_never_stored(box):
-    """Here the option reaches cl in a way that kiln does not rewrite."""
-    box.put("host", "/Zi")
-    succeed(
-        box, ["nvcc", "-c", "-Iinclude", "-Xcompiler", "@host", "k.cu"], ".*type_server", env={"KILN_SPLIT_NVCC": 0}
-    )
-    assert has_type_server(box.work / "k.obj")
+def test_an_object_with_a_type_server_is_never_stored(box, tmp_path_factory):
+    """Through a wrapper on Linux, which adds /Zi where kiln cannot see it."""
+    simple = Box(tmp_path_factory.mktemp("linux"))
+    simple.put("a.c", "")
+    assert box.bare([*CL, "/Zi", "/Iinclude", "a.cpp", "/Fozi.obj"]).returncode == 0
+    assert box.bare([*CL, "/Z7", "/Iinclude", "a.cpp", "/Foz7.obj"]).returncode == 0
+    for name, outcome in ("zi", "miss.*not stored: type_server"), ("z7", STORED):
+        simple.script("cl", f"cp {box.work}/{name}.obj a.obj")
+        simple.check("./cl /c a.c", outcome)
+    simple.launch("stop")

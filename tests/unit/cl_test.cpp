@@ -84,6 +84,8 @@ TEST(DebugRewrite, OfNvcc) {
   EXPECT_EQ(rewritten("nvcc -optf a -optf b -c a.cu", {"NVCC_APPEND_FLAGS=-O2", "CL=/Z7 /W4", "_CL_=/GR"},
                       {{"a", "-Iinclude"}, {"b", "--debug -DX"}}),
             "CL=/W4; _CL_=/Z7 /GR; -optf a -DX -c a.cu -O2");
+  EXPECT_EQ(rewritten("nvcc -Xcompiler /W4,@a -c a.cu", {}, {{"a", "/Zi /Od\r\n"}}),
+            R"(_CL_=/Z7; "-Xcompiler=/W4 /Od" -c a.cu)");
   EXPECT_EQ(rewritten("nvcc -G -Xcompiler /Zi,/Z7 -c a.cu"), "same");
 }
 
