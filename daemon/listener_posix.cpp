@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "daemon/listener.h"
 
 namespace kiln {
@@ -43,9 +45,9 @@ bool Listener::is_displaced() const {
 Descriptor descriptor_of(LocalStream& stream) { return stream.native_handle(); }
 
 LocalConnection make_blocking(LocalStream& stream) {
-  asio::error_code ignored;
-  stream.native_non_blocking(false, ignored);
-  return LocalConnection(Handle(stream.release()));
+  Handle socket(stream.release());
+  fcntl(socket.get(), F_SETFL, 0);
+  return LocalConnection(std::move(socket));
 }
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 
 add_executable(unit_tests
+  unit/changes_test.cpp
   unit/cl_test.cpp
   unit/compilers_test.cpp
   unit/entry_review_test.cpp

@@ -1,6 +1,7 @@
 #include "daemon/pipeline/command_key.h"
 
 #include <array>
+#include <numeric>
 
 #include "common/cl/command.h"
 #include "common/roots.h"
@@ -28,11 +29,22 @@ bool is_in_arguments(std::string_view variable, const pb::Command& command) {
 
 std::string mark_of(std::string_view text) { return '#' + digest_of(text).hex().substr(0, 12); }
 
+// cl reads sources, and writes string literals, in the system's code page.
+const std::string& code_page_mark() {
+  static const std::string mark = [] {
+    std::string bytes(128, '\0');
+    std::iota(bytes.begin(), bytes.end(), '\x80');
+    return mark_of(from_ansi(bytes));
+  }();
+  return mark;
+}
+
 // Names the roots by number wherever that cannot hide a difference between two checkouts.
 class SharedKey {
  public:
   explicit SharedKey(const pb::Command& command) : command_(command), roots_(command.roots()) {
     const Environment environment(command.environment());
+    if (kIsWindows) add_exact("code page", code_page_mark());
     add_exact("roots", std::to_string(command.roots_size()));
     add_path("directory", command.directory());
     add_path("PWD", directory_as_named(command.directory(), environment));

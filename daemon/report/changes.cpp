@@ -93,9 +93,9 @@ class Comparison {
     compare_variables();
     if (!compare_arguments()) compare_part("response file", "flag", "a response file's text");
     compare_part("source", "source", source_);
-    for (const char* processor : {"cpu", "gpu"}) {
-      if (old_.parts.contains(processor) && new_.parts.contains(processor))
-        compare_part(processor, "machine", processor);
+    for (const char* property : {"cpu", "gpu", "code page"}) {
+      if (old_.parts.contains(property) && new_.parts.contains(property))
+        compare_part(property, "machine", property);
     }
     compare_files();
     compare_common(old_.links, new_.links, "symlink");

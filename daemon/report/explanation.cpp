@@ -23,7 +23,7 @@ std::string headline(std::string_view kind, std::string_view name) {
       {"flag", "changed flag"},
       {"variable", "changed variable"},
       {"directory", "changed directory"},
-      {"machine", "changed processor"},
+      {"machine", "changed machine"},
       {"terminal", "changed terminal"},
       {"not_stored", "last result not stored"}};
   const auto* known = std::ranges::find(kWords, kind, &std::pair<std::string_view, std::string_view>::first);

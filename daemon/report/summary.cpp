@@ -153,7 +153,7 @@ std::string statistics_as_json(const pb::Statistics& statistics, const Settings&
 
 std::string describe_statistics(const pb::Statistics& statistics, const Settings& settings, Layout layout) {
   return layout == Layout::ForScripts ? statistics_as_json(statistics, settings)
-                                : lay_out(tables_of(statistics, settings), layout);
+                                      : lay_out(tables_of(statistics, settings), layout);
 }
 
 std::string describe_server(const Json& statistics, Layout layout) {

@@ -94,7 +94,7 @@ std::string metrics_of(const pb::Statistics& statistics, const Events& running) 
 
 struct DaemonSite::State {
   DaemonFacts facts;
-  std::atomic<Clock::time_point> watched_until{};
+  std::atomic<Clock::time_point> watched_until;
   // These three belong to the server's thread.
   std::optional<uint64_t> revision;
   std::string journal;

@@ -2,7 +2,9 @@
 
 import json
 import os
+import pty
 import shutil
+import subprocess
 
 import pytest
 from box import KERNEL, TWO
@@ -97,6 +99,25 @@ def test_a_tool(built):
     assert changes(built) == [("tool", "tools/as")]
     built.launch(LINE.replace("gcc", "clang"))
     assert changes(built) == [("tool", "the compiler")]
+
+
+def test_a_directory_and_a_terminal(simple):
+    simple.put("a.c", "int f(void) { int unused; return 1; }\n")
+    line = f"gcc -Wall -c {simple.work}/a.c -o {simple.work}/a.o"
+    simple.launch(line, cwd=simple.root)
+    simple.launch(line)
+    assert changes(simple) == [("directory", "the working directory")]
+    terminal = pty.openpty()[1]
+    simple.launch(line, capture_output=False, stdin=subprocess.DEVNULL, stderr=terminal)
+    assert changes(simple) == [("terminal", "its widths")]
+
+
+def test_a_damaged_result(simple):
+    simple.launch("gcc -c a.c")
+    blob = min((path for path in simple.cache.glob("store-0/blobs/*/*")), key=lambda path: path.stat().st_size)
+    blob.write_bytes(b"damaged")
+    simple.launch("gcc -c a.c")
+    assert changes(simple) == [("undelivered", "")]
 
 
 def test_a_result_that_is_gone_or_was_never_stored(built):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import urllib.request
 
 import pytest
 from box import wait_until
@@ -195,3 +196,27 @@ def test_msbuild_gets_its_logs_on_misses_and_hits(box):
     # Without a log, MSBuild compiles the source again.
     assert box.run(BINARIES / "msbuild/cl.exe", "@flags", env={**variables, "KILN_DISABLE": 1}).returncode == 0
     assert recorded("read") == {}
+
+
+def test_the_commands_that_look_inside(box):
+    line = [*CL, "/Zi", "/Iinclude", "a.cpp"]
+    succeed(box, line, STORED)
+    box.put("include/point.h", POINT + "#define VALUE 2\n")
+    succeed(box, line, STORED)
+    succeed(box, line, "hit|checked: equal.*", env={"KILN_VERIFY_HITS": "100%"})
+
+    def ask(command, *arguments):
+        result = box.launch([command, "--json", *arguments])
+        assert result.returncode == 0, result
+        return json.loads(result.stdout)
+
+    assert ask("stats")["checked_hits"]["equal"] == 1
+    assert ask("plan", *line)["verdict"] == "hit"
+    box.put("include/point.h", POINT + "#define VALUE 3\n")
+    succeed(box, line, STORED)
+    assert [change["kind"] for change in ask("explain", "A.CPP")["changes"]] == ["header"]
+    assert ask("verify")["faults"] == []
+    assert ask("doctor", "cl")["healthy"]
+    address = ask("dashboard")["url"].split("#")[0]
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + "metrics") as page:
+        assert b'kiln_compiles_total{outcome="miss"} 3' in page.read()
