@@ -49,6 +49,7 @@ std::shared_ptr<Farms::Member> Farms::find(pb::FarmSettings settings) {
 std::vector<std::shared_ptr<Farms::Member>> Farms::all() {
   const std::lock_guard lock(mutex_);
   std::vector<std::shared_ptr<Member>> members;
+  members.reserve(members_.size());
   for (const auto& [identity, member] : members_) members.push_back(member);
   return members;
 }

@@ -132,7 +132,8 @@ class Comparison {
       const std::string& before = old_.variables[name];
       if (before == after) continue;
       add("variable", name, before, after);
-      if (name.starts_with("NVCC_")) flags_in_variables_ += ' ' + before + ' ' + after + ' ';
+      if (name.starts_with("NVCC_"))
+        flags_in_variables_.append(" ").append(before).append(" ").append(after).append(" ");
     }
   }
 

@@ -98,7 +98,8 @@ void ActionInputs::load_directories(BlobFetcher& fetcher, DirectoryMemo& memo) {
       BlobFetcher::require_message_size(digest);
       const auto [place, is_new] = directories_.try_emplace(name_of(digest));
       if (!is_new) continue;
-      if ((bytes += digest.size_bytes()) > kMaxDirectoryBytes)
+      bytes += digest.size_bytes();
+      if (bytes > kMaxDirectoryBytes)
         refuse_as_invalid(fmt::format("the inputs' directories take more than {} bytes", kMaxDirectoryBytes));
       place->second = memo.find(digest_of(place->first)).value_or(nullptr);
       place->second ? loaded.push_back(place->second) : unknown.push_back(digest);

@@ -12,7 +12,7 @@
 namespace kiln {
 namespace {
 
-const std::string& without_nul(const std::string& text) {
+std::string without_nul(std::string text) {
   if (contains(text, '\0')) refuse_as_invalid("the command holds a NUL byte");
   return text;
 }

@@ -19,7 +19,7 @@ using Kind = DeclaredOutput::Kind;
 }
 
 // No client could parse a message with other text.
-const std::string& as_utf8(const std::string& text) {
+std::string as_utf8(std::string text) {
   if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) refuse_output(text, "is not UTF-8");
   return text;
 }
@@ -66,7 +66,8 @@ class Collector {
   re::Digest store(const Source& source) {
     const auto counted = [&](const Sink& sink) {
       source([&](std::string_view chunk) {
-        if ((bytes_ += static_cast<int64_t>(chunk.size())) > cache_.max_blob_size())
+        bytes_ += static_cast<int64_t>(chunk.size());
+        if (bytes_ > cache_.max_blob_size())
           refuse_as_too_much(fmt::format("the outputs take more than {} bytes", cache_.max_blob_size()));
         sink(chunk);
       });

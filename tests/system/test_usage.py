@@ -12,7 +12,7 @@ def test_statistics_zero_and_clear(simple):
     simple.cached("gcc -c a.c")
     simple.launch("gcc -E a.c")
     text = simple.launch("stats").stdout.decode()
-    assert re.search(r"Hits +1  \(50.0%\)\nMisses +1\n.*\nBypasses +1\n  preprocess_only +1\n", text)
+    assert re.search(r"Hits +1 +\(50.0%\)\nMisses +1\n.*\nBypasses +1\n  preprocess_only +1\n", text)
     assert simple.launch("-s").stdout == simple.launch("--show-stats").stdout == text.encode()
     stats = simple.stats()
     assert stats["steps"]["cc1"] == {"hit": 1, "local": 1, "remote": 0}

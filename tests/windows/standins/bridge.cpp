@@ -11,6 +11,7 @@ constexpr std::string_view kDrives = "/dosdevices/";
 constexpr ULONGLONG kTimeoutMs = 300'000;
 
 std::string absolute_linux_path(const std::string& path) {
+  // NOLINTNEXTLINE(bugprone-casting-through-void): compilers warn of the direct cast.
   static const auto convert = reinterpret_cast<char* (*)(const wchar_t*)>(
       reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(L"kernel32"), "wine_get_unix_file_name")));
   if (convert == nullptr) throw std::runtime_error("this program runs only under Wine");
