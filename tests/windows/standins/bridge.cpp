@@ -11,9 +11,9 @@ constexpr std::string_view kDrives = "/dosdevices/";
 constexpr ULONGLONG kTimeoutMs = 300'000;
 
 std::string absolute_linux_path(const std::string& path) {
-  // NOLINTNEXTLINE(bugprone-casting-through-void): compilers warn of the direct cast.
+  // Compilers let this one type of function be cast to any other.
   static const auto convert = reinterpret_cast<char* (*)(const wchar_t*)>(
-      reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(L"kernel32"), "wine_get_unix_file_name")));
+      reinterpret_cast<void (*)()>(GetProcAddress(GetModuleHandleW(L"kernel32"), "wine_get_unix_file_name")));
   if (convert == nullptr) throw std::runtime_error("this program runs only under Wine");
   std::string full = absolute(path);
   if (full.size() > 3 && full.ends_with('\\')) full.pop_back();
