@@ -14,6 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Windows.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 add_subdirectory(proto)
 
 if(NOT MSVC)
@@ -31,5 +32,4 @@ elseif(KILN_TESTS)
   add_subdirectory(tests)
 endif()
 
-install(TARGETS kiln kilnd)
-install(FILES deploy/cmake/Kiln.cmake DESTINATION share/kiln/cmake)
+include(cmake/Packaging.cmake)

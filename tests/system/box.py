@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARIES = ROOT / "build/release/bin"
+BINARIES = Path(os.environ.get("KILN_TEST_BINARIES", ROOT / "build/release/bin"))
 KERNEL = "__global__ void fill(float* out) { *out = VALUE; }\n"
 TWO = "-gencode arch=compute_80,code=sm_80 --generate-code=arch=compute_90,code=[sm_90,compute_90]"
 # The nvcc on PATH, and any others that this variable lists, separated by colons.

@@ -1,0 +1,5 @@
+set(KILN_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
+if(KILN_SANITIZE)
+  add_compile_options(-fsanitize=${KILN_SANITIZE})
+  add_link_options(-fsanitize=${KILN_SANITIZE})
+endif()
