@@ -1,5 +1,6 @@
 add_library(kiln_common STATIC
   blob_file.cpp
+  cache_format.cpp
   cl/command.cpp
   cl/debug_options.cpp
   cl/empty_pdb.cpp

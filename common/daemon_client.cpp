@@ -1,7 +1,9 @@
 #include "common/daemon_client.h"
 
+#include <chrono>
 #include <stdexcept>
 
+#include "common/cache_format.h"
 #include "common/process.h"
 #include "common/release.h"
 
@@ -99,10 +101,16 @@ bool DaemonClient::stop(int64_t timeout_ns) const {
 
 LocalConnection DaemonClient::connect_or_start(int64_t timeout_ns) const {
   if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
+  has_cache_format(cache_directory_);  // Not even a socket goes into a later release's directory.
   endpoint_.prepare();
   // Of the many launchers that a build starts at once, one starts the daemon.
-  const Handle turn = lock_within(endpoint_.start_lock_path(), timeout_ns);
-  if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
+  constexpr int64_t kLookNs = kSecondNs / 50;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(timeout_ns);
+  Handle turn;
+  do {
+    turn = lock_within(endpoint_.start_lock_path(), kLookNs);
+    if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
+  } while (!turn && std::chrono::steady_clock::now() < deadline);
   if (!turn) throw std::runtime_error("the daemon did not start in time");
   const std::string program = daemon_executable();
   start_detached({program,

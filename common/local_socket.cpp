@@ -13,7 +13,7 @@ uint32_t frame_length(const FrameHeader& header) {
 }
 
 std::string frame(std::string_view message) {
-  if (message.size() > kMaxMessageSize) throw std::runtime_error("a message is over the limit of 128 MiB");
+  if (message.size() > kMaxMessageSize) throw std::runtime_error(std::string(kMessageTooLong));
   FrameHeader header{};
   google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(message.size(), header.data());
   return std::string(header.begin(), header.end()).append(message);

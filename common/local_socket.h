@@ -11,6 +11,7 @@
 namespace kiln {
 
 inline constexpr uint32_t kMaxMessageSize = 128 << 20;
+inline constexpr std::string_view kMessageTooLong = "a message is over the limit of 128 MiB";
 using FrameHeader = std::array<uint8_t, 4>;
 uint32_t frame_length(const FrameHeader& header);
 std::string frame(std::string_view message);

@@ -13,6 +13,8 @@ struct MachineLimits {
 // What this process may use, going by its affinity and its cgroups.
 MachineLimits machine_limits();
 
+uint64_t max_open_files();
+
 // Lowers `limits` to those of a process's cgroups. `membership` is the text of its /proc/PID/cgroup.
 MachineLimits within_cgroups(MachineLimits limits, const std::string& membership,
                              const std::string& mount_point);

@@ -47,6 +47,8 @@ MachineLimits within_cgroups(MachineLimits limits, const std::string& membership
   return limits;
 }
 
+uint64_t max_open_files() { return sysconf(_SC_OPEN_MAX); }
+
 MachineLimits machine_limits() {
   cpu_set_t allowed;
   const bool has_affinity = sched_getaffinity(0, sizeof allowed, &allowed) == 0;

@@ -3,6 +3,8 @@
 
 namespace kiln {
 
+uint64_t max_open_files() { return 1 << 24; }
+
 MachineLimits machine_limits() {
   MEMORYSTATUSEX memory{sizeof memory};
   GlobalMemoryStatusEx(&memory);

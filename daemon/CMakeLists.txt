@@ -81,7 +81,8 @@ add_library(kiln_daemon STATIC
   store/blob_store.cpp
   store/index.cpp
   store/layout.cpp
-  store/store.cpp)
+  store/store.cpp
+  store/upkeep.cpp)
 if(WIN32)
   target_sources(kiln_daemon PRIVATE
     inputs/file_watcher_windows.cpp

@@ -1,5 +1,7 @@
 #include <fcntl.h>
 
+#include <thread>
+
 #include "daemon/listener.h"
 
 namespace kiln {
@@ -7,6 +9,8 @@ namespace kiln {
 struct Listener::State {
   void accept() {
     acceptor.async_accept(io, [this](const asio::error_code& error, LocalStream socket) {
+      // Out of descriptors, the next try would fail at once too.
+      if (error == asio::error::no_descriptors) std::this_thread::sleep_for(std::chrono::milliseconds(5));
       if (acceptor.is_open()) accept();
       if (!error && peer_is_this_user(socket.native_handle())) on_connection(std::move(socket));
     });

@@ -5,6 +5,8 @@
 #include <map>
 #include <thread>
 
+#include "common/machine_limits.h"
+#include "common/paths.h"
 #include "common/process.h"
 #include "common/release.h"
 #include "daemon/listener.h"
@@ -18,6 +20,13 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr int kMaxOwnThreads = 1024;
+constexpr size_t kMaxLeases = 10'000;
+
+pb::Reply error_reply(const std::string& text) {
+  pb::Reply reply;
+  reply.set_error(text);
+  return reply;
+}
 
 unsigned thread_count() { return std::clamp(std::thread::hardware_concurrency(), 4U, 32U); }
 
@@ -69,12 +78,18 @@ class Server {
 
   void read_request(const Shared& connection) {
     const auto on_body = [this, connection](const asio::error_code& error, size_t /*size*/) {
-      if (!error && connection->request.ParseFromString(connection->bytes)) dispatch(connection);
+      if (error) return;
+      if (!connection->request.ParseFromString(std::exchange(connection->bytes, {})))
+        return send(connection, error_reply("the daemon cannot read this request"));
+      dispatch(connection);
     };
     const auto on_header = [connection, on_body](const asio::error_code& error, size_t /*size*/) {
-      if (error || frame_length(connection->header) > kMaxMessageSize) return;
-      connection->bytes.resize(frame_length(connection->header));
-      asio::async_read(connection->socket, asio::buffer(connection->bytes), on_body);
+      if (error) return;
+      const size_t length = frame_length(connection->header);
+      if (length > kMaxMessageSize) return send(connection, error_reply(std::string(kMessageTooLong)));
+      // Beyond this, memory follows the bytes that arrive, and not those that are announced.
+      connection->bytes.reserve(std::min<size_t>(length, 1 << 16));
+      asio::async_read(connection->socket, asio::dynamic_buffer(connection->bytes, length), on_body);
     };
     asio::async_read(connection->socket, asio::buffer(connection->header), on_header);
   }
@@ -96,37 +111,58 @@ class Server {
       answer_on_own_thread(connection);
     } else if (request.has_lookup() || request.has_plan() ||
                (request.has_control() && request.control() == pb::PING)) {
-      send(connection, service_.answer(request));
+      send(connection, answer(request));
     } else {
       // On other threads, so that hits never wait behind compression.
       asio::post(slow_work_, [this, connection] {
-        send(connection, service_.answer(connection->request));
+        if (connection->request.has_report()) {
+          answer_while_watching(*connection);
+        } else {
+          send(connection, answer(connection->request));
+        }
         request_maintenance();
       });
     }
   }
 
+  pb::Reply answer(const pb::Request& request, const Caller& caller = {}) {
+    pb::Reply reply = service_.answer(request, caller);
+    if (reply.has_error() || !reply.problem().empty()) exit_if_store_is_broken();
+    return reply;
+  }
+
+  // Launchers then start another daemon and ask again. Even closing the index would write into what may
+  // be that one's directory.
+  void exit_if_store_is_broken() const {
+    if (service_.store().abandon_if_broken()) std::_Exit(0);
+  }
+
+  void answer_while_watching(Connection& connection) {
+    const LocalConnection socket = make_blocking(connection.socket);
+    const bool may_cut_short = !connection.request.has_report();
+    const Caller caller{[&] { return (may_cut_short && io_.stopped()) || socket.wait_for_message(0); },
+                        [&](const pb::Reply& reply) { socket.send_message(reply.SerializeAsString()); }};
+    caller.send(answer(connection.request, caller));
+  }
+
   // These wait for the network, for as long as a step takes.
   void answer_on_own_thread(Shared connection) {
-    const auto answer = [this](Shared own) {
-      const LocalConnection socket = make_blocking(own->socket);
-      const Caller caller{[&] { return io_.stopped() || socket.wait_for_message(0); },
-                          [&](const pb::Reply& reply) { socket.send_message(reply.SerializeAsString()); }};
-      caller.send(service_.answer(own->request, caller));
+    const auto run = [this](Shared own) {
+      answer_while_watching(*own);
       own.reset();
       --own_threads_;
     };
     try {
       if (++own_threads_ > kMaxOwnThreads)
         throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy));
-      std::thread(answer, connection).detach();
+      std::thread(run, connection).detach();
     } catch (const std::system_error&) {
       --own_threads_;
       pb::Reply reply;
       reply.mutable_declined();
       if (connection->request.has_lookup()) {
         connection->request.mutable_lookup()->clear_farm();
-        reply = service_.answer(connection->request);
+        reply = answer(connection->request);
       }
       send(connection, reply);
     }
@@ -134,6 +170,10 @@ class Server {
 
   // The launcher sends nothing more, so the read ends when it closes the connection or dies.
   void lend(const Shared& connection) {
+    if (borrowers_.size() >= max_leases_) {
+      return send(connection, error_reply("the daemon's queue is full, at " + std::to_string(max_leases_) +
+                                          " compiles and steps"));
+    }
     const Scheduler::Id id =
         scheduler_.request(connection->request.lease(), [connection] { send(connection, {}); });
     if (connection->request.lease().slot().if_free() && !scheduler_.is_granted(id)) {
@@ -177,8 +217,8 @@ class Server {
   }
 
   void tick() {
-    // Even closing the index would write into what may be another daemon's directory.
     if (listener_.is_displaced()) std::_Exit(0);
+    exit_if_store_is_broken();
     if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_ &&
         !service_.farm_desk().is_uploading() && !service_.site().is_watched())
       return shut_down();
@@ -194,6 +234,7 @@ class Server {
     if (!listener_.is_open()) return;
     if (listener_.is_displaced()) std::_Exit(0);
     listener_.close();
+    exit_if_store_is_broken();
     stop_when_quiet(Clock::now() + 2s);
   }
 
@@ -207,6 +248,8 @@ class Server {
   Service& service_;
   const std::chrono::seconds idle_timeout_;
   const pb::Release release_ = own_release();
+  // Each holds a descriptor, and the store and lookups need some too.
+  const size_t max_leases_ = std::min<uint64_t>(kMaxLeases, max_open_files() / 2);
   std::atomic<int> active_ = 0;
   std::atomic<int> own_threads_ = 0;
   std::atomic<bool> was_signalled_ = false;
@@ -235,6 +278,7 @@ int serve(const std::string& cache_directory, uint64_t idle_timeout_s, uint16_t 
     // The daemon before this one may still be closing the store.
     const Handle lock = lock_within(endpoint.daemon_lock_path(), 4 * kSecondNs);
     if (!lock) throw std::runtime_error("another daemon holds " + endpoint.daemon_lock_path());
+    remove_traces_of_daemons(std::string(parent_of(endpoint.daemon_lock_path())));
     Service service(cache_directory);
     Server server(service, endpoint, std::chrono::seconds(idle_timeout_s));
     try {

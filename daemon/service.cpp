@@ -17,6 +17,14 @@ uint64_t journal_size(uint64_t cache_size) {
   return cache_size == 0 ? kLargest : std::clamp<uint64_t>(cache_size / 50, 100'000, kLargest);
 }
 
+void attempt(const std::function<void()>& chore) {
+  try {
+    chore();
+  } catch (const std::exception&) {
+    // The next compile that stores meets the same fault, and has a user to tell.
+  }
+}
+
 }  // namespace
 
 pb::Reply Service::answer(const pb::Request& request, const Caller& caller) {
@@ -36,7 +44,7 @@ pb::Reply Service::answer(const pb::Request& request, const Caller& caller) {
 
 pb::Reply Service::route(const pb::Request& request, const Caller& caller) {
   if (request.has_lookup()) return pipeline_.look_up(request.lookup());
-  if (request.has_report()) return pipeline_.take_report(request.report());
+  if (request.has_report()) return pipeline_.take_report(request.report(), caller);
   if (request.has_plan()) return pipeline_.plan(request.plan());
   if (request.has_dispatch())
     return farm_desk_.dispatch(request.dispatch(), invocation_of(request.dispatch().command()), caller);
@@ -93,20 +101,18 @@ pb::Reply Service::control(pb::Control control) {
 
 void Service::maintain() {
   const std::lock_guard lock(maintenance_mutex_);
-  try {
-    for (const pb::FarmCounters& more : farm_desk_.take_counters()) {
-      pb::Event event;
-      *event.mutable_traffic() = more;
-      if (more.ByteSizeLong() != 0) add_note(pb::Event::TRAFFIC, std::move(event));
-    }
-    chronicle_.journal().flush(journal_size(store_.max_size()));
-    pipeline_.last_compiles().flush();
-    store_.maintain();
+  for (const pb::FarmCounters& more : farm_desk_.take_counters()) {
+    pb::Event event;
+    *event.mutable_traffic() = more;
+    if (more.ByteSizeLong() != 0) add_note(pb::Event::TRAFFIC, std::move(event));
+  }
+  attempt([&] { chronicle_.journal().flush(journal_size(store_.max_size())); });
+  attempt([&] { pipeline_.last_compiles().flush(); });
+  attempt([&] { store_.maintain(); });
+  attempt([&] {
     if (const std::optional<pb::Counters> counters = chronicle_.take_unsaved())
       store_.put_counters(*counters);
-  } catch (const std::exception&) {
-    // The next compile that stores meets the same fault, and has a user to tell.
-  }
+  });
 }
 
 }  // namespace kiln

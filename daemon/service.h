@@ -13,6 +13,7 @@ class Service {
 
   // An error becomes the reply.
   pb::Reply answer(const pb::Request& request, const Caller& caller = {});
+  const Store& store() const { return store_; }
   FarmDesk& farm_desk() { return farm_desk_; }
   Chronicle& chronicle() { return chronicle_; }
   DaemonSite& site() { return inspector_.site(); }
@@ -26,7 +27,7 @@ class Service {
   void add_note(pb::Event::Outcome outcome, pb::Event event = {});
 
   Store store_;
-  Chronicle chronicle_{store_.counters(), store_.directory() + "/journal"};
+  Chronicle chronicle_{store_.counters(), store_.journal_directory()};
   FarmDesk farm_desk_{store_};
   Pipeline pipeline_{store_, chronicle_, farm_desk_};
   Inspector inspector_{store_, chronicle_, farm_desk_, pipeline_.last_compiles()};

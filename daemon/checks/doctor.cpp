@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "common/cache_format.h"
 #include "common/daemon_client.h"
 #include "common/process.h"
 #include "daemon/checks/diagnosis.h"
-#include "daemon/store/layout.h"
 
 namespace kiln {
 namespace {
@@ -59,16 +59,16 @@ void check_space(const Settings& settings, uint64_t used, Diagnosis& diagnosis) 
 
 void check_cache(const Settings& settings, Diagnosis& diagnosis) {
   try {
+    has_cache_format(settings.dir);
+  } catch (const std::exception& error) {
+    return diagnosis.fault("cache", error.what(),
+                           "Set KILN_DIR to another directory, or use the kiln that made this one.");
+  }
+  try {
     make_private_directory(settings.dir);
     AtomicFile(settings.dir + "/doctor").write("x");
   } catch (const std::exception& error) {
     return diagnosis.fault("cache", error.what(), "Set KILN_DIR to a directory that you can write to.");
-  }
-  try {
-    require_format(settings.dir);
-  } catch (const std::exception& error) {
-    return diagnosis.fault("cache", error.what(),
-                           "Set KILN_DIR to another directory, or use the kiln that made this one.");
   }
   diagnosis.ok("cache", settings.dir + " is writable and has this kiln's format");
   uint64_t used = 0;

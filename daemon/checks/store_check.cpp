@@ -23,17 +23,6 @@ void note(Verified& result, const std::string& fault) {
   if (!fault.empty()) result.add_faults(fault);
 }
 
-std::optional<Digest> digest_in(std::string_view hex) {
-  Digest digest;
-  if (hex.size() != 2 * digest.bytes.size()) return std::nullopt;
-  for (size_t index = 0; index < digest.bytes.size(); ++index) {
-    uint8_t byte = 0;
-    std::from_chars(hex.data() + 2 * index, hex.data() + 2 * index + 2, byte, 16);
-    digest.bytes[index] = static_cast<char>(byte);
-  }
-  return digest.hex() == hex ? std::optional(digest) : std::nullopt;
-}
-
 Verified check_records(Store& store, const std::string& after) {
   Verified result;
   const Strings keys = store.index_keys_after(after, kBatchRecords);
@@ -45,10 +34,10 @@ Verified check_records(Store& store, const std::string& after) {
 
 void check_file(Store& store, const std::string& name, Verified& result) {
   const std::string path = join_path(store.blob_directory(), name);
-  const std::optional<Digest> digest = digest_in(replace_all(name, "/", ""));
+  const std::optional<Digest> digest = blob_named(name);
   result.set_items(result.items() + 1);
   result.set_bytes(result.bytes() + own_stamp_of(path).value_or(Stamp{}).size);
-  if (digest && name[2] == '/') return note(result, store.mend_blob(*digest));
+  if (digest) return note(result, store.mend_blob(*digest));
   std::filesystem::remove_all(path);
   note(result, "blobs/" + printable_line(name) + " is no blob");
 }

@@ -43,6 +43,7 @@ constexpr std::pair<Reason, std::string_view> kNames[] = {
     {Reason::StoreFailed, "store_failed"},
     {Reason::StepNotStored, "step_not_stored"},
     {Reason::TypeServer, "type_server"},
+    {Reason::TooLarge, "too_large"},
 };
 
 }  // namespace

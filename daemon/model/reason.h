@@ -53,6 +53,7 @@ enum class Reason : uint32_t {
   StoreFailed = 308,
   StepNotStored = 309,
   TypeServer = 310,
+  TooLarge = 311,
 };
 
 enum class Stage { Bypass = 1, Miss = 2, NotStored = 3 };

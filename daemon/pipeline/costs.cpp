@@ -86,8 +86,13 @@ void Costs::learn(const Digest& history_key, std::string_view tool, const pb::Re
 
 void Costs::learn_of_cutoff(const Digest& history_key) {
   pb::History history = store_.history(history_key);
+  if (history.new_irs_in_a_row() == 0) return;
   history.set_new_irs_in_a_row(0);
-  store_.put_history(history_key, history);
+  try {
+    store_.put_history(history_key, history);
+  } catch (const std::runtime_error&) {
+    // On a full disk the hit is still good.
+  }
 }
 
 }  // namespace kiln

@@ -27,10 +27,11 @@ Digest source_key(const std::string& source, const Roots& roots) {
 void LastCompiles::note(const pb::Command& command, const Invocation& invocation, const Key& key,
                         const std::string& entry, const std::string& unstored) {
   const Digest state = digest_of(key.digest.raw() + entry + unstored);
+  const std::array names = {object_key(command, invocation),
+                            source_key(source_of(command, invocation), Roots(command.roots()))};
   const std::lock_guard lock(mutex_);
   if (noted_.size() > kMaxNoted) noted_.clear();
-  for (const Digest& name : {object_key(command, invocation),
-                             source_key(source_of(command, invocation), Roots(command.roots()))}) {
+  for (const Digest& name : names) {
     if (std::exchange(noted_[name], state) == state || pending_.size() > kMaxNoted) continue;
     pb::History& last = pending_[name];
     *last.mutable_key_parts() = key.parts;

@@ -13,7 +13,9 @@ class Pipeline {
 
   pb::Reply look_up(const pb::Lookup& lookup);
   pb::Reply plan(const pb::PlanRequest& request);
-  pb::Reply take_report(const pb::Report& report) { return keeper_.take_report(report); }
+  pb::Reply take_report(const pb::Report& report, const Caller& caller) {
+    return keeper_.take_report(report, caller);
+  }
   LastCompiles& last_compiles() { return parts_.last_compiles; }
 
  private:

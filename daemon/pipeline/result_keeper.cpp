@@ -32,16 +32,18 @@ Digest history_key(const pb::Command& command, const Invocation& invocation) {
                    Roots(command.roots()).hide(absolute_path(command.directory(), invocation.source)));
 }
 
-pb::Reply ResultKeeper::take_report(const pb::Report& report) {
+pb::Reply ResultKeeper::take_report(const pb::Report& report, const Caller& caller) {
   const Result<Invocation> invocation = invocation_of(report.command());
   pb::Event event = event_of_report(report, invocation ? &*invocation : nullptr, tools_of(report));
   pb::Reply reply;
   std::optional<Refusal> refusal;
   try {
     parts_.store.set_max_size(report.max_size());
-    refusal = report.command().has_step() ? store_step(report, invocation, *reply.mutable_stored())
-              : invocation                ? store_command(report, *invocation, event, reply)
+    refusal = report.command().has_step() ? store_step(report, caller, invocation, *reply.mutable_stored())
+              : invocation                ? store_command(report, caller, *invocation, event, reply)
                                           : kEdited;
+  } catch (const TooLarge& error) {
+    refusal = Refusal{Reason::TooLarge, error.what()};
   } catch (const std::exception& error) {
     refusal = Refusal{Reason::StoreFailed, error.what()};
     reply.set_problem(std::string("cannot store results: ") + error.what());
@@ -56,11 +58,13 @@ pb::Reply ResultKeeper::take_report(const pb::Report& report) {
     add_change(*event.mutable_changes(), name_of(static_cast<Reason>(event.reason())), event.detail());
   for (const pb::Span& span : report.spans()) parts_.chronicle.add(event_of_span(span, report.command()));
   parts_.chronicle.add(event);
+  for (std::string& notice : parts_.store.take_notices()) reply.add_notices(std::move(notice));
   return reply;
 }
 
-std::optional<Refusal> ResultKeeper::store_command(const pb::Report& report, const Invocation& invocation,
-                                                   pb::Event& event, pb::Reply& reply) {
+std::optional<Refusal> ResultKeeper::store_command(const pb::Report& report, const Caller& caller,
+                                                   const Invocation& invocation, pb::Event& event,
+                                                   pb::Reply& reply) {
   const pb::Command& command = report.command();
   parts_.costs.learn(history_key(command, invocation), base_name(command.compiler()), report, std::nullopt);
   const Result<Key> key = command_key(command, invocation, parts_.digests);
@@ -68,7 +72,7 @@ std::optional<Refusal> ResultKeeper::store_command(const pb::Report& report, con
   Result<pb::Entry> entry = report.failed() ? Refusal{Reason::MissingOutput}
                             : report.unstored_step_reason() != 0
                                 ? Refusal{static_cast<Reason>(report.unstored_step_reason()), "in a step"}
-                                : make_entry(report, invocation);
+                                : make_entry(report, caller, invocation);
   pb::Entry key_alone;
   pb::Entry& known = entry ? *entry : key_alone;
   *known.mutable_key_parts() = key->parts;
@@ -86,8 +90,8 @@ std::optional<Refusal> ResultKeeper::store_command(const pb::Report& report, con
   return std::nullopt;
 }
 
-Result<pb::Entry> ResultKeeper::make_entry(const pb::Report& report, const Invocation& invocation,
-                                           pb::Stored* stored) {
+Result<pb::Entry> ResultKeeper::make_entry(const pb::Report& report, const Caller& caller,
+                                           const Invocation& invocation, pb::Stored* stored) {
   if (needs_shared_pdb(report.command(), invocation)) return Refusal{Reason::TypeServer};
   std::optional<pb::Report> completed;
   if (kIsWindows) {
@@ -103,6 +107,9 @@ Result<pb::Entry> ResultKeeper::make_entry(const pb::Report& report, const Invoc
   if (!footprint) return footprint.refusal();
   footprint->steps = tools_of(report);
   Result<pb::Entry> entry = writer_.write(traced, invocation, *footprint);
+  // Once its launcher has stopped waiting, the build is free to put something else in an output's place.
+  if (caller.has_left && caller.has_left())
+    return Refusal{Reason::EditedDuringCompile, "the build went on before its outputs were read"};
   if (!entry || stored == nullptr) return entry;
   for (std::string& name : architectures_of(report.command().step()))
     entry->mutable_outputs()->add_architectures(std::move(name));
@@ -110,7 +117,7 @@ Result<pb::Entry> ResultKeeper::make_entry(const pb::Report& report, const Invoc
   return entry;
 }
 
-std::optional<Refusal> ResultKeeper::store_step(const pb::Report& report,
+std::optional<Refusal> ResultKeeper::store_step(const pb::Report& report, const Caller& caller,
                                                 const Result<Invocation>& invocation, pb::Stored& stored) {
   const pb::Step& step = report.command().step();
   const auto learn = [&](std::optional<bool> ir_is_new) {
@@ -121,7 +128,7 @@ std::optional<Refusal> ResultKeeper::store_step(const pb::Report& report,
     learn(std::nullopt);
     return Refusal{Reason::StepNotStored};
   }
-  const Result<pb::Entry> entry = make_entry(report, *invocation, &stored);
+  const Result<pb::Entry> entry = make_entry(report, caller, *invocation, &stored);
   learn(entry ? store_by_ir(report, *entry) : std::nullopt);
   if (!entry) return entry.refusal();
   stored.set_entry(put_entry(report, Digest::from_raw(report.miss().key()), *entry).raw());

@@ -27,15 +27,15 @@ class ResultKeeper {
  public:
   explicit ResultKeeper(PipelineParts& parts) : parts_(parts), writer_(parts.store, parts.digests) {}
 
-  pb::Reply take_report(const pb::Report& report);
+  pb::Reply take_report(const pb::Report& report, const Caller& caller);
 
  private:
-  std::optional<Refusal> store_command(const pb::Report& report, const Invocation& invocation,
-                                       pb::Event& event, pb::Reply& reply);
-  std::optional<Refusal> store_step(const pb::Report& report, const Result<Invocation>& invocation,
-                                    pb::Stored& stored);
+  std::optional<Refusal> store_command(const pb::Report& report, const Caller& caller,
+                                       const Invocation& invocation, pb::Event& event, pb::Reply& reply);
+  std::optional<Refusal> store_step(const pb::Report& report, const Caller& caller,
+                                    const Result<Invocation>& invocation, pb::Stored& stored);
   // Lists the outputs in `stored`, if there is one.
-  Result<pb::Entry> make_entry(const pb::Report& report, const Invocation& invocation,
+  Result<pb::Entry> make_entry(const pb::Report& report, const Caller& caller, const Invocation& invocation,
                                pb::Stored* stored = nullptr);
   std::optional<bool> store_by_ir(const pb::Report& report, pb::Entry entry);
   Digest put_entry(const pb::Report& report, const Digest& key, const pb::Entry& entry);

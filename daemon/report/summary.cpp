@@ -171,8 +171,8 @@ std::string describe_server(const Json& statistics, Layout layout) {
 std::string settings_as_text(const Settings& settings) {
   std::string text;
   for (const auto& [key, value, origin] : settings.choices) {
-    const bool is_bare =
-        value == "true" || value == "false" || (key == "idle_timeout" && !value.starts_with('0'));
+    const bool is_number = value == std::to_string(std::atoll(value.c_str()));
+    const bool is_bare = value == "true" || value == "false" || (is_number && key != "dir");
     const std::string line =
         fmt::format("{} = {}", key, is_bare ? value : dump(key == "dir" ? settings.dir : value, -1));
     text += fmt::format("{:<44} # {}\n", line, origin);

@@ -46,7 +46,7 @@ std::string table_as_markdown(const Table& table) {
   std::string text;
   for (const Strings& row : table) {
     for (const std::string& cell : row) {
-      text += "| ";
+      text += cell.starts_with(' ') ? "| &emsp;" : "| ";
       for (const char letter : plain(trimmed(cell)))
         text.append(has_text("\\|`*[]<>&~$", {&letter, 1}) ? "\\" : "") += letter;
       text += ' ';

@@ -1,26 +1,56 @@
 #include "daemon/store/blob_store.h"
 
+#include <fmt/format.h>
+
+#include <charconv>
 #include <filesystem>
 
 #include "common/text.h"
 
 namespace kiln {
 
+namespace {
+
+uint64_t in_whole_blocks(uint64_t size) {
+  return (size + BlobStore::kBlock - 1) / BlobStore::kBlock * BlobStore::kBlock;
+}
+
+}  // namespace
+
+std::optional<Digest> blob_named(std::string_view name) {
+  const std::string hex = replace_all(name, "/", "");
+  Digest digest;
+  if (hex.size() != 2 * digest.bytes.size()) return std::nullopt;
+  for (size_t index = 0; index < digest.bytes.size(); ++index) {
+    uint8_t byte = 0;
+    std::from_chars(&hex[2 * index], &hex[2 * index + 2], byte, 16);
+    digest.bytes[index] = static_cast<char>(byte);
+  }
+  return blob_path("", digest).substr(1) == name ? std::optional(digest) : std::nullopt;
+}
+
 BlobStore::BlobStore(const std::string& store_directory)
-    : directory_(store_directory + "/blobs"), scratch_(store_directory + "/scratch") {
+    : directory_(store_directory + "/blobs"),
+      scratch_(store_directory + "/scratch"),
+      was_closed_(!is_open()) {
   std::filesystem::remove_all(scratch_);  // Left by a daemon that was killed.
   make_private_directory(scratch_);
   make_private_directory(directory_);
 }
 
-BlobStore::Staged BlobStore::stage(const Source& source, uint64_t size) const {
-  constexpr uint64_t kBlock = 4096;
+void BlobStore::close() const {
+  std::error_code still_in_use;
+  std::filesystem::remove(scratch_, still_in_use);
+}
+
+BlobStore::Staged BlobStore::stage(const Source& source, uint64_t size, uint64_t max_disk_size) const {
   Staged blob{std::make_unique<AtomicFile>(scratch_ + "/blob")};
   blob.digest = compress_blob(source, size, [&](std::string_view bytes) {
     blob.file->write(bytes);
     blob.disk_size += bytes.size();
+    if (blob.disk_size > max_disk_size) throw TooLarge();
   });
-  blob.disk_size = (blob.disk_size + kBlock - 1) / kBlock * kBlock;
+  blob.disk_size = in_whole_blocks(blob.disk_size);
   return blob;
 }
 
@@ -35,13 +65,24 @@ bool BlobStore::contains(const Digest& digest) const {
   return stamp_of(blob_path(directory_, digest)).has_value();
 }
 
-void BlobStore::remove(const Digest& digest) const {
+uint64_t BlobStore::remove(const Digest& digest) const {
+  const std::string path = blob_path(directory_, digest);
+  const uint64_t size = stamp_of(path).value_or(Stamp{}).size;
   std::error_code already_gone;
-  std::filesystem::remove(blob_path(directory_, digest), already_gone);
+  return std::filesystem::remove(path, already_gone) ? in_whole_blocks(size) : 0;
+}
+
+std::vector<Digest> BlobStore::list_folder(int number) const {
+  const std::string folder = fmt::format("{:02x}", number);
+  std::vector<Digest> digests;
+  for (const DirectoryEntry& file : list_directory(join_path(directory_, folder))) {
+    if (const std::optional<Digest> digest = blob_named(folder + '/' + file.name)) digests.push_back(*digest);
+  }
+  return digests;
 }
 
 std::string BlobStore::detach_all() const {
-  std::string detached = scratch_ + "/cleared-" + std::to_string(wall_clock_ns());
+  std::string detached = scratch_ + '/' + unique_name();
   make_private_directory(directory_);
   std::filesystem::rename(directory_, detached);
   make_private_directory(directory_);

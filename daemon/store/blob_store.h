@@ -1,11 +1,19 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 #include "common/blob_file.h"
 
 namespace kiln {
+
+struct TooLarge : std::runtime_error {
+  TooLarge() : runtime_error("a file would take over half of max_size") {}
+};
+
+// Nothing unless `name` is a blob's path within the directory.
+std::optional<Digest> blob_named(std::string_view name);
 
 // Compressed files named by their contents. The launcher reads them directly.
 class BlobStore {
@@ -17,13 +25,25 @@ class BlobStore {
     uint64_t disk_size = 0;
   };
 
+  static constexpr int kFolders = 256;
+  static constexpr uint64_t kBlock = 4096;
+  static constexpr uint64_t kSizeOfFolders = kFolders * kBlock;
+
   explicit BlobStore(const std::string& store_directory);
 
+  // Whether the last daemon got as far as close().
+  bool was_closed() const { return was_closed_; }
+  void close() const;
+  bool is_open() const { return stamp_of(scratch_).has_value(); }
+
   const std::string& directory() const { return directory_; }
-  Staged stage(const Source& source, uint64_t size) const;
+  // Throws TooLarge past `max_disk_size`.
+  Staged stage(const Source& source, uint64_t size, uint64_t max_disk_size) const;
   void commit(Staged& blob) const;
   bool contains(const Digest& digest) const;
-  void remove(const Digest& digest) const;
+  // Returns the bytes that it took on disk.
+  uint64_t remove(const Digest& digest) const;
+  std::vector<Digest> list_folder(int number) const;
 
   // Takes every blob away at once, and returns a directory for the caller to delete at leisure.
   std::string detach_all() const;
@@ -31,6 +51,7 @@ class BlobStore {
  private:
   std::string directory_;
   std::string scratch_;
+  bool was_closed_;
 };
 
 }  // namespace kiln

@@ -8,18 +8,21 @@
 #include <rocksdb/write_batch.h>
 
 #include <algorithm>
-#include <stdexcept>
+
+#include "common/files.h"
 
 namespace kiln {
 namespace {
 
 // Keys, by their first byte:
 //   C, T         Counters and Totals
+//   L            a Usage whose size is the limit
 //   h KEY        History
 //   l TIME       the item last used at that time
 //   m KEY        Manifest
 //   u KIND ID    Usage
 constexpr const char* kCountersKey = "C";
+constexpr const char* kLimitKey = "L";
 constexpr const char* kTotalsKey = "T";
 
 std::string name_of(const Item& item) { return static_cast<char>(item.kind) + item.digest.raw(); }
@@ -46,9 +49,7 @@ bool is_well_formed(Item::Kind kind, const std::string& value) {
                              [](const std::string& id) { return id.size() == sizeof(Digest); });
 }
 
-void require(const rocksdb::Status& status) {
-  if (!status.ok()) throw std::runtime_error("the cache's index: " + status.ToString());
-}
+uint64_t inode_of(const std::string& path) { return stamp_of(path).value_or(Stamp{}).inode; }
 
 class NoLog final : public rocksdb::Logger {
   using Logger::Logv;
@@ -78,6 +79,11 @@ rocksdb::Options small_footprint() {
 
 }  // namespace
 
+void Index::require(const rocksdb::Status& status) const {
+  if (status.IsCorruption() || status.IsPathNotFound()) is_damaged_ = true;
+  if (!status.ok()) throw std::runtime_error("the cache's index: " + status.ToString());
+}
+
 std::optional<std::string> Index::get_bytes(const std::string& key) const {
   std::string value;
   const rocksdb::Status status = database_->Get({}, key, &value);
@@ -93,18 +99,40 @@ std::optional<Message> Index::get(const std::string& key) const {
   return value && message.ParseFromString(*value) ? std::optional(std::move(message)) : std::nullopt;
 }
 
-Index::Index(const std::string& directory) : oldest_(order_key(0)) {
+Index::Index(const std::string& directory) : directory_(directory), oldest_(order_key(0)) {
   rocksdb::DB* database = nullptr;
   const rocksdb::Status status = rocksdb::DB::Open(small_footprint(), directory, &database);
-  if (!status.ok()) {
-    throw std::runtime_error("cannot open " + directory + ": " + status.ToString() +
-                             " (`kiln clear` starts anew)");
-  }
   database_.reset(database);
-  totals_ = get<pb::Totals>(kTotalsKey).value_or(pb::Totals());
+  try {
+    require(status);
+    totals_ = get<pb::Totals>(kTotalsKey).value_or(pb::Totals());
+    max_size();
+    counters();
+  } catch (const std::runtime_error& error) {
+    if (is_damaged_ || (!status.ok() && !status.IsIOError())) throw DamagedIndex(error.what());
+    throw;
+  }
+  lock_inode_ = inode_of(directory_ + "/LOCK");
 }
 
-Index::~Index() = default;
+// RocksDB drops a damaged part of its log without a word, so nothing is left in there.
+Index::~Index() { database_->Flush({}).PermitUncheckedError(); }
+
+bool Index::exists(const std::string& directory) { return stamp_of(directory + "/CURRENT").has_value(); }
+
+void Index::discard() const { remove_file(directory_ + "/CURRENT"); }
+
+bool Index::is_displaced() const { return inode_of(directory_ + "/LOCK") != lock_inode_; }
+
+uint64_t Index::max_size() const { return get<pb::Usage>(kLimitKey).value_or(pb::Usage()).size(); }
+
+void Index::put_max_size(uint64_t bytes) {
+  pb::Usage limit;
+  limit.set_size(bytes);
+  rocksdb::WriteBatch batch;
+  batch.Put(kLimitKey, limit.SerializeAsString());
+  write(batch, totals_);
+}
 
 pb::Manifest Index::manifest(const Digest& key) const {
   return get<pb::Manifest>(name_of({Item::Kind::Manifest, key})).value_or(pb::Manifest());
@@ -129,7 +157,7 @@ void Index::put_history(const Digest& key, const pb::History& history) {
 }
 
 void Index::put_record(const Item& item, const std::string& bytes) {
-  constexpr uint64_t kBookkeeping = 400;  // Its own usage records, and about those of an entry's blobs.
+  constexpr uint64_t kBookkeeping = 100;  // Its name, and its records of use.
   rocksdb::WriteBatch batch;
   batch.Put(name_of(item), bytes);
   put_usage(item, bytes.size() + kBookkeeping, batch);
@@ -156,19 +184,23 @@ void Index::put_usage(const Item& item, std::optional<uint64_t> size, rocksdb::W
   write(batch, totals);
 }
 
-std::optional<Item> Index::least_recently_used() {
+void Index::visit_oldest_first(const std::function<bool(const Item&)>& visit) {
   const std::unique_ptr<rocksdb::Iterator> cursor(database_->NewIterator({}));
-  cursor->Seek(oldest_);
+  bool is_first = true;
+  for (cursor->Seek(oldest_); cursor->Valid() && cursor->key().starts_with("l"); cursor->Next()) {
+    const std::string key = cursor->key().ToString();
+    const std::string name = cursor->value().ToString();
+    const std::optional<Item> item = item_named(name);
+    if (!item || !fault_of(key, name).empty()) continue;
+    if (std::exchange(is_first, false)) oldest_ = key;
+    if (!visit(*item)) return;
+  }
   require(cursor->status());
-  if (!cursor->Valid() || !cursor->key().starts_with("l")) return std::nullopt;
-  oldest_ = cursor->key().ToString();
-  const std::string name = cursor->value().ToString();
-  return Item{static_cast<Item::Kind>(name[0]), Digest::from_raw(name.substr(1))};
 }
 
 void Index::forget(const Item& item) {
   const std::optional<pb::Usage> usage = get<pb::Usage>(usage_key(item));
-  if (!usage) throw std::runtime_error("the cache's index is damaged (`kiln clear` starts anew)");
+  if (!usage) return;
   pb::Totals totals = totals_;
   totals.set_size(totals.size() - usage->size());
   rocksdb::WriteBatch batch;
@@ -200,7 +232,7 @@ std::vector<std::string> Index::keys_after(const std::string& key, size_t limit)
 bool Index::knows(const Item& item) const { return get<pb::Usage>(usage_key(item)).has_value(); }
 
 std::string Index::fault_of(const std::string& key, const std::string& value) const {
-  if (key == kTotalsKey) return "";
+  if (key == kTotalsKey || key == kLimitKey) return "";
   if (key == kCountersKey) return pb::Counters().ParseFromString(value) ? "" : "the statistics are damaged";
   const bool is_order = key.starts_with('l');
   const bool is_usage = key.starts_with('u');

@@ -1,19 +1,17 @@
 #include "daemon/store/layout.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 
+#include "common/cache_format.h"
 #include "common/text.h"
 
 namespace kiln {
 namespace {
 
-constexpr int kFormat = 1;
 constexpr int kMaxStores = 256;
 
-void write_if_absent(const std::string& path, std::string_view text) {
-  if (stamp_of(path)) return;
+void write_for_all(const std::string& path, std::string_view text) {
   AtomicFile file(path);
   file.write(text);
   file.set_mode(0644);
@@ -28,18 +26,12 @@ Handle try_claim(const std::string& directory) {
   return is_owned_by_this_user(directory) ? try_lock(directory + "/lock") : Handle();
 }
 
-}  // namespace
-
 void require_format(const std::string& cache_directory) {
-  const std::string path = cache_directory + "/format";
-  write_if_absent(path, std::to_string(kFormat) + '\n');
-  const int format = std::atoi(read_file(path, 4096).c_str());
-  if (format == kFormat) return;
-  if (format < kFormat) throw std::runtime_error(path + " does not hold a format number of kiln");
-  throw std::runtime_error(cache_directory + " has format " + std::to_string(format) +
-                           ", and this kiln knows " + std::to_string(kFormat) +
-                           "; upgrade kiln or set KILN_DIR");
+  if (!has_cache_format(cache_directory))
+    write_for_all(cache_directory + "/format", std::to_string(kCacheFormat) + '\n');
 }
+
+}  // namespace
 
 StoreClaim claim_store(const std::string& cache_directory) {
   require_format(cache_directory);
@@ -48,11 +40,27 @@ StoreClaim claim_store(const std::string& cache_directory) {
     make_private_directory(directory);
     Handle lock = try_claim(directory);
     if (!lock) continue;
+    // An archive may have brought it back without its mode.
+    std::filesystem::permissions(directory, std::filesystem::perms::owner_all);
     // Tells backup programs to skip it.
-    write_if_absent(directory + "/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
+    if (const std::string tag = directory + "/CACHEDIR.TAG"; !stamp_of(tag))
+      write_for_all(tag, "Signature: 8a477f597d28d172789f06886806bc55\n");
     return {directory, std::move(lock)};
   }
   throw std::runtime_error(cache_directory + " is in use by 256 other daemons");
+}
+
+void remove_traces_of_daemons(const std::string& run_directory) {
+  constexpr int64_t kDayNs = 86'400 * kSecondNs;
+  for (const DirectoryEntry& file : list_directory(run_directory)) {
+    const std::string path = join_path(run_directory, file.name);
+    const std::optional<Stamp> stamp = own_stamp_of(path);
+    if (!stamp || wall_clock_ns() - stamp->modified_ns < kDayNs) continue;
+    if (const Handle lock = path.ends_with(".daemon") ? try_lock(path) : Handle()) {
+      for (const char* suffix : {".socket", ".start", ".daemon"})
+        remove_file(path.substr(0, path.rfind('.')) + suffix);
+    }
+  }
 }
 
 void delete_idle_stores(const std::string& cache_directory) {

@@ -14,9 +14,10 @@ struct StoreClaim {
 };
 
 // Marks a new cache directory with the format. Throws, touching nothing, if it has another.
-void require_format(const std::string& cache_directory);
-// Requires the format too.
 StoreClaim claim_store(const std::string& cache_directory);
+
+// Each container that has used the cache leaves a socket and two locks.
+void remove_traces_of_daemons(const std::string& run_directory);
 
 // Deletes the parts that no daemon holds, whatever state they are in.
 void delete_idle_stores(const std::string& cache_directory);

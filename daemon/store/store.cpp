@@ -14,7 +14,49 @@ constexpr int kMaxEntriesPerKey = 32;
 }  // namespace
 
 Store::Store(const std::string& cache_directory)
-    : claim_(claim_store(cache_directory)), blobs_(claim_.directory), index_(claim_.directory + "/index") {}
+    : claim_(claim_store(cache_directory)), blobs_(claim_.directory), index_(open_index()) {}
+
+Store::~Store() {
+  if (unswept_folders_ == 0) blobs_.close();
+}
+
+Index Store::open_index() {
+  std::string cause = "the cache's index was damaged or lost";
+  try {
+    if (Index::exists(index_directory())) return Index(index_directory());
+  } catch (const DamagedIndex& error) {
+    cause = error.what();
+  }
+  std::filesystem::remove_all(index_directory());
+  if (!list_directory(blobs_.directory()).empty()) {
+    discarded_ = blobs_.detach_all();
+    add_notice(claim_.directory + " starts empty: " + cause);
+  }
+  return Index(index_directory());
+}
+
+bool Store::abandon_if_broken() const {
+  if (index_.is_displaced() || !blobs_.is_open()) return true;
+  if (!index_.is_damaged()) return false;
+  index_.discard();
+  return true;
+}
+
+void Store::add_notice(std::string notice) {
+  const std::lock_guard lock(notices_mutex_);
+  notices_.push_back(std::move(notice));
+}
+
+std::vector<std::string> Store::take_notices() {
+  const std::lock_guard lock(notices_mutex_);
+  return std::exchange(notices_, {});
+}
+
+void Store::set_max_size(uint64_t bytes) {
+  if (max_size_.exchange(bytes) == bytes) return;
+  const std::lock_guard lock(write_mutex_);
+  index_.put_max_size(bytes);
+}
 
 bool Store::read_entry(const Digest& id, pb::Entry& entry) const {
   std::string bytes;
@@ -42,7 +84,9 @@ void Store::note_hit(const Digest& key, const Digest& id, const pb::Outputs& out
 Digest Store::put_file(const std::string& path) {
   const Handle file = open_for_reading(path);
   const Stamp before = stamp_of(file);
-  const Digest digest = put_blob([&](const Sink& sink) { read_chunks(file, sink); }, before.size);
+  const uint64_t limit = max_size_;
+  const Digest digest = put_blob([&](const Sink& sink) { read_chunks(file, sink); }, before.size,
+                                 limit == 0 ? UINT64_MAX : limit / 2);
   if (stamp_of(file) != before) throw std::runtime_error(path + " changed while it was being stored");
   return digest;
 }
@@ -63,8 +107,8 @@ void Store::put_history(const Digest& key, const pb::History& history) {
   index_.put_history(key, history);
 }
 
-Digest Store::put_blob(const Source& source, uint64_t size) {
-  BlobStore::Staged blob = blobs_.stage(source, size);
+Digest Store::put_blob(const Source& source, uint64_t size, uint64_t max_disk_size) {
+  BlobStore::Staged blob = blobs_.stage(source, size, max_disk_size);
   const std::lock_guard lock(write_mutex_);
   // In this order, a crash cannot leave a file that eviction does not know.
   index_.use({Item::Kind::Blob, blob.digest}, blob.disk_size);
@@ -96,22 +140,6 @@ void Store::record_hits() {
     index_.use({Item::Kind::Blob, hit.id}, std::nullopt);
     put_first(hit.key, hit.id);
   }
-}
-
-void Store::maintain() {
-  record_hits();
-  const uint64_t limit = max_size_;
-  while (limit != 0 && evict_one_above(limit)) record_hits();
-}
-
-bool Store::evict_one_above(uint64_t size) {
-  const std::lock_guard lock(write_mutex_);
-  if (index_.totals().size() <= size) return false;
-  const std::optional<Item> item = index_.least_recently_used();
-  if (!item) return false;
-  if (item->kind == Item::Kind::Blob) blobs_.remove(item->digest);
-  index_.forget(*item);
-  return true;
 }
 
 void Store::clear() {

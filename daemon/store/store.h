@@ -15,9 +15,16 @@ namespace kiln {
 // Items are evicted one by one, so a manifest or an entry may name a blob that is gone.
 class Store {
  public:
+  // With a damaged index, it starts empty.
   explicit Store(const std::string& cache_directory);
+  ~Store();
 
-  const std::string& directory() const { return claim_.directory; }
+  // Whether it was damaged or replaced while open. If so, the process must end without closing it.
+  bool abandon_if_broken() const;
+  // What the user should hear, once.
+  std::vector<std::string> take_notices();
+
+  std::string journal_directory() const { return claim_.directory + "/journal"; }
   const std::string& blob_directory() const { return blobs_.directory(); }
   pb::Manifest manifest(const Digest& key) const { return index_.manifest(key); }
   // False if it is gone or damaged.
@@ -27,7 +34,8 @@ class Store {
   void note_hit(const Digest& key, const Digest& id, const pb::Outputs& outputs);
 
   // Stores nothing if `source` throws.
-  Digest put_blob(const Source& source, uint64_t size);
+  Digest put_blob(const Source& source, uint64_t size, uint64_t max_disk_size = UINT64_MAX);
+  // Throws TooLarge, where it would push out most of the others.
   Digest put_file(const std::string& path);
   Digest put_bytes(std::string_view bytes);
   // Returns its id.
@@ -36,10 +44,10 @@ class Store {
   pb::History history(const Digest& key) const { return index_.history(key); }
   void put_history(const Digest& key, const pb::History& history);
 
-  // 0 means no limit.
-  void set_max_size(uint64_t bytes) { max_size_ = bytes; }
+  // For all of its files, until it is set again, also by a later daemon. 0 means no limit.
+  void set_max_size(uint64_t bytes);
   uint64_t max_size() const { return max_size_; }
-  // Records the hits noted so far, then evicts down to the limit.
+  // Records the hits noted so far, then evicts down to the limit. For one thread at a time.
   void maintain();
   void clear();
 
@@ -63,16 +71,27 @@ class Store {
   };
 
   void put_first(const Digest& key, const Digest& id);
+  std::string index_directory() const { return claim_.directory + "/index"; }
+  Index open_index();
+  void add_notice(std::string notice);
   void record_hits();
+  void make_room_on_disk();
+  uint64_t room_for_items();
+  void sweep();
   bool evict_one_above(uint64_t size);
 
+  std::mutex notices_mutex_;
+  std::vector<std::string> notices_;
+  std::string discarded_;  // A directory of blobs that is yet to be deleted.
   StoreClaim claim_;
   BlobStore blobs_;
   Index index_;
   std::mutex write_mutex_;  // Held for one item at a time.
   std::mutex hits_mutex_;
   std::vector<Hit> hits_;
-  std::atomic<uint64_t> max_size_ = 0;
+  std::atomic<uint64_t> max_size_ = index_.max_size();
+  int unswept_folders_ = blobs_.was_closed() ? 0 : BlobStore::kFolders;
+  bool has_told_of_disk_ = false;
 };
 
 }  // namespace kiln
