@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-deploy/install-dependencies.sh libgtest-dev clang clang-tools binutils strace python3-venv bubblewrap openssl
+deploy/install-dependencies.sh libgtest-dev clang clang-tools binutils strace python3-venv bubblewrap openssl \
+  libfaketime time
 tests/tools/bazel-worker.sh
 tests/tools/monitoring.sh
 if command -v micromamba >/dev/null; then

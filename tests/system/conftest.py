@@ -4,7 +4,7 @@ import signal
 import pytest
 
 # So that their failed assertions show the values.
-pytest.register_assert_rewrite("box", "workers", "wine_box", "windows_checks")
+pytest.register_assert_rewrite("box", "project", "workers", "wine_box", "windows_checks")
 
 from box import Box  # noqa: E402
 from workers import Worker  # noqa: E402

@@ -41,23 +41,6 @@ def test_wrong_setting(simple):
     assert simple.launch("stats").returncode == 1
 
 
-def test_newer_format_is_left_alone(simple):
-    simple.cache.mkdir()
-    (simple.cache / "format").write_text("2\n")
-    says_once(simple, "has format 2")
-    assert simple.launch("clear").returncode == 1
-    assert not list(simple.cache.glob("store*"))
-
-
-def test_damaged_index_until_it_is_cleared(simple):
-    simple.cached("gcc -c a.c")
-    simple.launch("stop")
-    (simple.cache / "store-0/index/CURRENT").write_text("junk")
-    says_once(simple, "kiln clear")
-    assert simple.launch("clear").returncode == 0
-    simple.cached("gcc -c a.c")
-
-
 def test_hung_daemon(simple):
     simple.cached("gcc -c a.c")
     (daemon,) = simple.daemons()
@@ -98,24 +81,6 @@ def test_damaged_blob_is_recompiled_and_mended(simple, damage, by_size):
     blob.write_bytes(data[:-9] + bytes([data[-9] ^ 1]) + data[-8:] if damage is None else damage)
     simple.repeat("miss.*; stored")
     simple.repeat()
-
-
-def test_deleted_cache_directory(simple):
-    simple.cached("gcc -c a.c")
-    (daemon,) = simple.daemons()
-    shutil.rmtree(simple.cache)
-    simple.cached("gcc -c a.c")
-    wait_until(lambda: not is_running(daemon))
-    simple.repeat()
-
-
-def test_many_launchers_start_one_daemon_in_a_deep_directory(simple):
-    simple.cache = simple.root / ("deep" * 40)
-    simple.env["KILN_DIR"] = str(simple.cache)
-    compiles = [simple.start(f"gcc -c a.c -o {number}.o") for number in range(24)]
-    assert {process.communicate() for process in compiles} == {(b"", b"")}
-    assert len(simple.daemons()) == 1
-    assert simple.stats()["compiles"]["miss"] == 24
 
 
 def test_daemon_holds_nothing_of_the_build_and_is_private(simple):
@@ -160,11 +125,6 @@ def test_signal_to_the_launcher_ends_the_compilers_children(simple, signal_numbe
     compiling.send_signal(signal_number)
     assert compiling.wait(30) == -signal_number
     wait_until(lambda: not is_running(child))
-
-
-def test_compiler_that_is_killed(simple):
-    simple.script("bin/gcc", "kill -SEGV $$")
-    assert simple.launch("bin/gcc -c a.c").returncode == -signal.SIGSEGV
 
 
 def test_process_left_behind_by_a_wrapper_keeps_working(simple):

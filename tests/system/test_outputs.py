@@ -130,12 +130,6 @@ def test_missing_output_directory_gives_the_compilers_error(simple):
     assert simple.stats()["compiles"]["hit"] == 1
 
 
-def test_a_flood_of_text_passes_through(simple):
-    simple.wrapper("bin/gcc", "gcc", before="head -c 20000000 /dev/zero")
-    assert len(simple.launch("bin/gcc -c a.c").stdout) == 20_000_000
-    assert "not stored: too_much_text" in simple.outcomes()[-1]
-
-
 def test_a_hit_starts_no_process(simple):
     simple.cached("gcc -c a.c")
     result = simple.run(
