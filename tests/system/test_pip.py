@@ -1,0 +1,125 @@
+"""The recipe for pip, taken from docs/ci.md, with the real pip and build isolation."""
+
+import re
+import shutil
+import sys
+import zipfile
+
+from box import BINARIES
+from outside_servers import tool
+from recipes import recipe
+
+KERNEL = """#include <factor.h>
+#include "terms.h"
+__global__ void fill(int* out) { *out = FACTOR * DEVICE_TERM; }
+extern "C" int from_cuda() { return FACTOR * DEVICE_TERM; }
+"""
+HOST = """#include <factor.h>
+#include "terms.h"
+extern "C" int from_cpp() { return FACTOR * HOST_TERM; }
+extern "C" const char* header_path() { return kHeaderPath; }
+"""
+SETUP = """import os, shlex, shutil
+import factor
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+includes = [factor.INCLUDE, os.path.abspath("include")]
+
+class WithCuda(build_ext):
+    def build_extension(self, extension):
+        os.makedirs(self.build_temp, exist_ok=True)
+        kernel = os.path.join(self.build_temp, "kernel.o")
+        flags = ["-arch=sm_80", "-Xcompiler=-fPIC", *("-I" + path for path in includes)]
+        self.spawn([*shlex.split(os.environ.get("NVCC", "nvcc")), *flags, "-c", "kernel.cu", "-o", kernel])
+        extension.extra_objects = [kernel]
+        super().build_extension(extension)
+
+runtime = os.path.join(os.path.dirname(os.path.realpath(shutil.which("nvcc"))), "..", "lib64")
+extension = Extension("demo", ["host.cpp"], includes, libraries=["cudart_static"], library_dirs=[runtime])
+setup(ext_modules=[extension], cmdclass={"build_ext": WithCuda}, py_modules=[])
+"""
+CMAKE = """cmake_minimum_required(VERSION 3.22)
+set(CMAKE_CUDA_ARCHITECTURES 80-real)
+project(demo CXX CUDA)
+find_path(FACTOR_INCLUDE factor.h PATH_SUFFIXES factor REQUIRED)
+add_library(demo MODULE host.cpp kernel.cu)
+target_include_directories(demo PRIVATE include "${FACTOR_INCLUDE}")
+install(TARGETS demo DESTINATION .)
+"""
+BACK_ENDS = {
+    "setuptools": ("setuptools.build_meta", "setup.py", SETUP),
+    "scikit-build-core": ("scikit_build_core.build", "CMakeLists.txt", CMAKE),
+}
+PROBE = """import ctypes, sys
+library = ctypes.CDLL(sys.argv[1])
+library.header_path.restype = ctypes.c_char_p
+print(library.from_cpp(), library.from_cuda(), library.header_path().decode())
+"""
+
+
+class Package:
+    """`demo`, whose two sources include a header of its build requirement `factor`."""
+
+    def __init__(self, box, back_end):
+        self.box, self.back_end = box, back_end
+        self.tools = tool("pip-wheels", "installed").parent
+        module, name, text = BACK_ENDS[back_end]
+        project = f'[build-system]\nrequires = ["{back_end}", "factor"]\nbuild-backend = "{module}"\n'
+        project += '[project]\nname = "demo"\nversion = "1"\n'
+        files = {"pyproject.toml": project, name: text, "kernel.cu": KERNEL, "host.cpp": HOST}
+        files["include/terms.h"] = "#define HOST_TERM 2\n#define DEVICE_TERM 3\n"
+        for name, text in files.items():
+            box.put(f"demo-1/{name}", text)
+        self.sdist = shutil.make_archive(box.work / "index/demo-1", "gztar", box.work, "demo-1")
+        box.put("bin/kiln-pip", recipe("kiln-pip")).chmod(0o755)
+        box.env["PATH"] = f"{box.work / 'bin'}:{BINARIES}:{box.env['PATH']}"
+        self.publish_factor(10)
+
+    def publish_factor(self, value):
+        files = {
+            "factor/__init__.py": "INCLUDE = __path__[0]\n",
+            "factor/factor.h": f"#define FACTOR {value}\nconst char kHeaderPath[] = __FILE__;\n",
+            "factor-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: factor\nVersion: 1\n",
+            "factor-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "factor-1.dist-info/RECORD": "",
+        }
+        with zipfile.ZipFile(self.box.work / "index/factor-1-py3-none-any.whl", "w") as wheel:
+            for name, text in files.items():
+                wheel.writestr(name, text)
+
+    def build(self, what, command="wheel", **variables):
+        """Returns the outcome of each source's compile, and the values that the built library gives."""
+        box, log, out = self.box, self.box.root / "log", self.box.work / "out"
+        log.unlink(missing_ok=True)
+        shutil.rmtree(out, ignore_errors=True)
+        pip = [self.tools / "venv/bin/pip", command, "--no-index", "--no-cache-dir", "--disable-pip-version-check"]
+        pip += ["--find-links", self.tools / "wheels", "--find-links", "index", what]
+        pip += ["--wheel-dir" if command == "wheel" else "--target", out]
+        built = box.run("sh", "-ec", recipe(self.back_end) + 'exec "$@"', "sh", *pip, env=box.env | variables)
+        assert built.returncode == 0, (built.stdout + built.stderr).decode()
+        for wheel in out.glob("*.whl"):
+            shutil.unpack_archive(wheel, out, "zip")
+        *values, header = box.run(sys.executable, "-c", PROBE, *out.glob("*.so")).stdout.decode().split()
+        assert re.fullmatch(r"/kiln-root/\d/.*/factor/factor.h", header)
+        outcomes = re.findall(r"(?m)^\S+ (hit|miss).* \| .* -c \S*(?:host.cpp|kernel.cu)", log.read_text())
+        return outcomes, [int(value) for value in values]
+
+
+def check_later_builds_hit(package, command):
+    assert package.build(package.sdist) == (["miss", "miss"], [20, 30])
+    # Asked for by name, the sdist is unpacked into another kind of directory, which depends on pip's command.
+    assert package.build("demo", command) == (["hit", "hit"], [20, 30])
+    checkout = str(package.box.work / "demo-1")
+    assert package.build(checkout, KILN_BASE_DIR=checkout) == (["hit", "hit"], [20, 30])
+
+
+def test_setuptools_hits_until_a_build_requirement_changes(box):
+    package = Package(box, "setuptools")
+    check_later_builds_hit(package, "install")
+    package.publish_factor(100)
+    assert package.build(package.sdist) == (["miss", "miss"], [200, 300])
+
+
+def test_scikit_build_core_hits(box):
+    check_later_builds_hit(Package(box, "scikit-build-core"), "wheel")

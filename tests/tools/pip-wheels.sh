@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Downloads the pip and the build back ends that test the recipe in docs/ci.md.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+prefix=${KILN_TEST_TOOLS:-$PWD/build/tools}/pip-wheels
+wheels=(pip==26.3.1 setuptools==84.2.1 scikit-build-core==1.2.1)
+
+deploy/install-dependencies.sh python3-venv
+[ "$(cat "$prefix/installed" 2>/dev/null)" != "${wheels[*]}" ] || exit 0
+rm -rf "$prefix"
+python3 -m venv "$prefix/venv"
+pip=("$prefix/venv/bin/pip" --quiet --disable-pip-version-check)
+"${pip[@]}" download --only-binary :all: --dest "$prefix/wheels" "${wheels[@]}"
+"${pip[@]}" install --no-index --find-links "$prefix/wheels" "${wheels[0]}"
+echo "${wheels[*]}" >"$prefix/installed"
