@@ -7,6 +7,7 @@ add_library(kiln_executor STATIC
   executor.cpp
   failure.cpp
   outputs.cpp
+  resource_name.cpp
   slots.cpp
   startup.cpp
   toolchain_search.cpp

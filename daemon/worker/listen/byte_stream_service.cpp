@@ -1,7 +1,6 @@
-#include <charconv>
-
 #include "daemon/reapi/blob_stream.h"
 #include "daemon/worker/listen/services.h"
+#include "daemon/worker/resource_name.h"
 #include "proto/reapi/bytestream.grpc.pb.h"
 
 namespace kiln {
@@ -11,30 +10,6 @@ namespace stream = google::bytestream;
 using Context = grpc::ServerContext;
 
 constexpr size_t kChunkBytes = 256 << 10;
-
-struct Resource {
-  re::Digest digest;
-  bool is_zstd = false;
-};
-
-// [INSTANCE/][uploads/UUID/]blobs/HASH/SIZE[/ANYTHING], or with compressed-blobs/zstd for blobs.
-Resource parse_resource(const std::string& name) {
-  const std::vector<std::string_view> parts = split(name, '/');
-  auto part =
-      std::ranges::find_if(parts, [](auto text) { return text == "blobs" || text == "compressed-blobs"; });
-  Resource resource;
-  if (part != parts.end() && *part == "compressed-blobs") {
-    if (++part == parts.end() || *part != "zstd") refuse_as_invalid("the only compressor is zstd");
-    resource.is_zstd = true;
-  }
-  if (parts.end() - part < 3) refuse_as_invalid("not a blob's name: " + name);
-  int64_t size = -1;
-  if (std::from_chars(part[2].begin(), part[2].end(), size).ptr != part[2].end()) size = -1;
-  resource.digest.set_hash(std::string(part[1]));
-  resource.digest.set_size_bytes(size);
-  require_well_formed(resource.digest);
-  return resource;
-}
 
 class ByteStreamService final : public stream::ByteStream::Service {
  public:
