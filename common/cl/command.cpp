@@ -60,7 +60,7 @@ constexpr std::string_view kWithValue[] = {
 
 class Expansion {
  public:
-  Expansion(ClDialect dialect, const ReadFile& read_file) : dialect_(dialect), files_(read_file) {}
+  Expansion(ClDialect dialect, ResponseFiles& files) : dialect_(dialect), files_(files) {}
 
   void add_variable(std::string_view value) {
     Strings words = split_windows_words(value);
@@ -95,7 +95,7 @@ class Expansion {
 
  private:
   ClDialect dialect_;
-  ResponseFiles files_;
+  ResponseFiles& files_;
   ClCommand command_;
 };
 
@@ -144,7 +144,13 @@ bool ClCommand::has(std::initializer_list<std::string_view> options) const {
 
 ClCommand expand_cl_command(ClDialect dialect, const Strings& arguments, const Environment& environment,
                             const ReadFile& read_file) {
-  Expansion expansion(dialect, read_file);
+  ResponseFiles files(read_file);
+  return expand_cl_command(dialect, arguments, environment, files);
+}
+
+ClCommand expand_cl_command(ClDialect dialect, const Strings& arguments, const Environment& environment,
+                            ResponseFiles& files) {
+  Expansion expansion(dialect, files);
   expansion.add_variable(environment.value_or("CL", ""));
   expansion.add(arguments, 0);
   expansion.add_variable(environment.value_or("_CL_", ""));

@@ -32,6 +32,9 @@ struct ClCommand {
 // CL, the arguments and _CL_, with every response file expanded. Throws BadResponseFile.
 ClCommand expand_cl_command(ClDialect dialect, const Strings& arguments, const Environment& environment,
                             const ReadFile& read_file);
+// For options within another command, whose limits they share.
+ClCommand expand_cl_command(ClDialect dialect, const Strings& arguments, const Environment& environment,
+                            ResponseFiles& files);
 
 // What follows the name in an option like Fo:PATH or FoPATH.
 std::string_view path_in_option(std::string_view option, size_t name_length);

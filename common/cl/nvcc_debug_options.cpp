@@ -10,7 +10,7 @@ namespace {
 // there. -g and the other formats are taken out, or cl would warn that it overrides them.
 class NvccDebugFilter {
  public:
-  explicit NvccDebugFilter(const ReadFile& read_file) : read_file_(read_file), files_(read_file) {}
+  explicit NvccDebugFilter(const ReadFile& read_file) : files_(read_file) {}
 
   Strings filter(const Strings& words, int depth = 0) {
     Strings kept;
@@ -82,8 +82,7 @@ class NvccDebugFilter {
   }
 
   bool replace_cl_file(const Strings& reference, std::string& list) {
-    ClCommand command =
-        expand_cl_command(ClDialect::Microsoft, reference, Environment(Strings()), read_file_);
+    ClCommand command = expand_cl_command(ClDialect::Microsoft, reference, Environment(Strings()), files_);
     const bool has_any = std::erase_if(command.arguments, [&](const ClArgument& argument) {
                            return debug_.take(argument.option);
                          }) != 0;
@@ -105,7 +104,6 @@ class NvccDebugFilter {
     return filtered != words;
   }
 
-  const ReadFile& read_file_;
   ResponseFiles files_;
   DebugOptions debug_;
   bool has_g_ = false;

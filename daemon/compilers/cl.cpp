@@ -223,9 +223,9 @@ Result<Invocation> parse_cl(ClDialect dialect, const Strings& arguments, const E
 }
 
 std::optional<Refusal> review_cl_host_options(const Strings& options, const Environment& environment,
-                                              const ReadFile& read_file, Invocation& invocation) {
+                                              ResponseFiles& files, Invocation& invocation) {
   ClParser parser(ClDialect::Microsoft, environment);
-  if (auto refusal = parser.scan(expand_cl_command(ClDialect::Microsoft, options, environment, read_file)))
+  if (auto refusal = parser.scan(expand_cl_command(ClDialect::Microsoft, options, environment, files)))
     return refusal;
   return std::move(parser).finish_as_host_options(invocation);
 }

@@ -66,9 +66,8 @@ std::optional<Refusal> apply(const OptionRow& row, std::string_view value, Scan&
   return std::nullopt;
 }
 
-Result<Scan> scan_arguments(const Strings& arguments, const ReadFile& read_file) {
+Result<Scan> scan_arguments(const Strings& arguments, ResponseFiles& files) {
   Scan scan;
-  ResponseFiles files(read_file);
   expand(arguments, files, 0, scan.arguments);
   Strings words = scan.arguments;
   std::erase_if(words, [](const std::string& word) { return word.starts_with('@'); });
@@ -110,7 +109,8 @@ std::optional<Refusal> review_source(const Source& source) {
 }  // namespace
 
 Result<Invocation> parse_gnu(const Strings& arguments, const ReadFile& read_file) {
-  Result<Scan> scan = scan_arguments(arguments, read_file);
+  ResponseFiles files(read_file);
+  Result<Scan> scan = scan_arguments(arguments, files);
   if (!scan) return scan.refusal();
   if (scan->sources.empty()) return Refusal{Reason::NoSource};
   const Source& source = scan->sources[0];
@@ -126,9 +126,9 @@ Result<Invocation> parse_gnu(const Strings& arguments, const ReadFile& read_file
                     .targets_this_cpu = scan->targets_this_cpu};
 }
 
-std::optional<Refusal> review_host_options(const Strings& options, const ReadFile& read_file,
+std::optional<Refusal> review_host_options(const Strings& options, ResponseFiles& files,
                                            Invocation& invocation) {
-  const Result<Scan> scan = scan_arguments(options, read_file);
+  const Result<Scan> scan = scan_arguments(options, files);
   if (!scan) return scan.refusal();
   if (!scan->sources.empty()) return Refusal{Reason::MultipleSources, scan->sources[0].path};
   invocation.targets_this_cpu |= scan->targets_this_cpu;

@@ -19,10 +19,7 @@ bool is_source(const std::string& path) { return contains(kSourceExtensions, ext
 class NvccParser {
  public:
   NvccParser(const Environment& environment, const ReadFile& read_file, bool is_for_windows)
-      : environment_(environment),
-        read_file_(read_file),
-        files_(read_file),
-        is_for_windows_(is_for_windows) {}
+      : environment_(environment), files_(read_file), is_for_windows_(is_for_windows) {}
 
   std::optional<Refusal> scan(const Strings& words, int depth) {
     for (size_t at = 0; at < words.size(); ++at) {
@@ -71,8 +68,8 @@ class NvccParser {
     // Nothing tells which libraries it reads there.
     if (links && is_for_windows_) return Refusal{Reason::Link, "of device code on Windows"};
     if (auto refusal = is_for_windows_
-                           ? review_cl_host_options(host_options_, environment_, read_file_, invocation_)
-                           : review_host_options(host_options_, read_file_, invocation_))
+                           ? review_cl_host_options(host_options_, environment_, files_, invocation_)
+                           : review_host_options(host_options_, files_, invocation_))
       return *refusal;
     const std::string object_suffix = is_for_windows_ ? ".obj" : ".o";
 
@@ -179,7 +176,6 @@ class NvccParser {
   }
 
   const Environment& environment_;
-  const ReadFile& read_file_;
   ResponseFiles files_;
   const bool is_for_windows_;
   Invocation invocation_{.kind = Invocation::Kind::Nvcc};
