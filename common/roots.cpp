@@ -19,9 +19,9 @@ bool ends_name(std::string_view rest) { return rest.empty() || has_text("/\"'=,:
 // A path begins after a separator, a colour code, or an option such as -isystem.
 bool starts_path(std::string_view before) {
   size_t word = before.size();
-  while (word > 0 && (is_in_name(before[word - 1]) || before[word - 1] == '/')) --word;
+  while (word > 0 && is_in_name(before[word - 1])) --word;
+  if (word > 0 && before[word - 1] == '/') return false;
   const std::string_view last = before.substr(word);
-  if (has_text(last, "/")) return false;
   const bool is_colour =
       (last.ends_with('m') || last.ends_with('K')) && word > 0 && has_text("[;", before.substr(word - 1, 1));
   // In a UTF-8 locale, gcc opens a quotation with this.
@@ -53,12 +53,19 @@ std::string Roots::hide(std::string_view text) const {
   return result.append(text.substr(copied));
 }
 
+// In one pass, since a root's own name may look numbered. There are at most ten, so a number has one digit.
 std::string Roots::reveal(std::string_view text) const {
-  std::string result(text);
-  for (size_t index = 0; index < directories_.size(); ++index) {
-    result = replace_all(result, numbered(index), directories_[index]);
+  std::string result;
+  size_t copied = 0;
+  for (size_t at = text.find(kNumbered); at != std::string_view::npos;
+       at = text.find(kNumbered, std::max(at + 1, copied))) {
+    const size_t digit = at + kNumbered.size();
+    const size_t index = std::string_view("0123456789").find(digit < text.size() ? text[digit] : ' ');
+    if (index >= directories_.size()) continue;
+    result.append(text.substr(copied, at - copied)).append(directories_[index]);
+    copied = digit + 1;
   }
-  return result;
+  return result.append(text.substr(copied));
 }
 
 Roots Roots::escaped_for_make() const {

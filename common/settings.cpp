@@ -14,6 +14,8 @@ namespace kiln {
 namespace {
 
 constexpr size_t kMaxFileSize = 1 << 20;
+// toml++ recurses once for each dot in a key, without a limit of its own.
+constexpr ptrdiff_t kMaxDots = 2000;
 
 // A value as text, with what a relative path in it starts from.
 struct Value {
@@ -260,9 +262,12 @@ class Loader {
   void read(const std::string& file, bool may_set_dir) {
     settings_.files.push_back(file);
     if (!stamp_of(file)) return;
+    const std::string text = read_file(file, kMaxFileSize);
+    if (std::ranges::count(text, '.') > kMaxDots)
+      throw std::runtime_error(file + ": it has over " + std::to_string(kMaxDots) + " dots");
     toml::table table;
     try {
-      table = toml::parse(read_file(file, kMaxFileSize));
+      table = toml::parse(text);
     } catch (const toml::parse_error& error) {
       throw std::runtime_error(file + ':' + std::to_string(error.source().begin.line) + ": " +
                                std::string(error.description()) +

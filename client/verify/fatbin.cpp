@@ -2,6 +2,8 @@
 
 #include <zstd.h>
 
+#include <memory>
+
 // NVIDIA does not document the entries. The offsets are those that CUDA 12 and 13 write.
 namespace kiln {
 namespace {
@@ -28,29 +30,34 @@ std::string unpack_lz4(std::string_view block, uint64_t size) {
     if (bytes.size() >= size) break;
     const auto distance = number_at<uint16_t>(block, at);
     at += 2;
-    for (size_t left = extended(token & 15) + 4; left != 0; --left)
+    for (size_t left = extended(token & 15) + 4; left != 0 && bytes.size() < size; --left)
       bytes += bytes.at(bytes.size() - distance);
   }
   return bytes;
 }
 
-std::string unpack(std::string_view header, std::string_view payload) {
+std::string unpack_zstd(std::string_view frame, size_t size) {
+  // Not cleared, so that a wrong size costs no memory.
+  const auto bytes = std::make_unique_for_overwrite<char[]>(size);
+  if (ZSTD_decompress(bytes.get(), size, frame.data(), frame.size()) != size)
+    throw std::invalid_argument("a fatbin is damaged");
+  return {bytes.get(), size};
+}
+
+std::string unpack(std::string_view header, std::string_view payload, Allowance& allowance) {
   const auto flags = number_at<uint64_t>(header, 40);
   if ((flags & (kLz4 | kZstd)) == 0) return std::string(payload);
   const std::string_view packed = payload.substr(0, number_at<uint32_t>(header, 16));
   const auto size = number_at<uint32_t>(header, 56);
-  if ((flags & kLz4) != 0) return unpack_lz4(packed, size);
-  std::string bytes(size, '\0');
-  if (ZSTD_decompress(bytes.data(), size, packed.data(), packed.size()) != size)
-    throw std::invalid_argument("a fatbin is damaged");
-  return bytes;
+  allowance.spend(size);
+  return (flags & kLz4) != 0 ? unpack_lz4(packed, size) : unpack_zstd(packed, size);
 }
 
 }  // namespace
 
 bool is_fatbin(std::string_view bytes) { return bytes.starts_with("\x50\xED\x55\xBA"); }
 
-std::vector<DeviceImage> images_in_fatbin(std::string_view bytes) {
+std::vector<DeviceImage> images_in_fatbin(std::string_view bytes, Allowance& allowance) {
   std::vector<DeviceImage> images;
   std::string_view rest = bytes.substr(number_at<uint16_t>(bytes, 6), number_at<uint64_t>(bytes, 8));
   while (!rest.empty()) {
@@ -59,7 +66,7 @@ std::vector<DeviceImage> images_in_fatbin(std::string_view bytes) {
     const auto kind = number_at<uint16_t>(header, 0);
     if (kind == kPtx || kind == kCubin) {
       images.push_back({(kind == kPtx ? "compute_" : "sm_") + std::to_string(number_at<uint32_t>(header, 28)),
-                        unpack(header, payload)});
+                        unpack(header, payload, allowance)});
     }
     rest.remove_prefix(header.size() + payload.size());
   }

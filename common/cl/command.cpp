@@ -137,6 +137,18 @@ Strings ClCommand::words() const {
   return all;
 }
 
+bool ClCommand::fits_one_line() const {
+  bool has_only_inputs = false;
+  bool lacks_value = false;
+  for (const ClArgument& argument : arguments) {
+    if (lacks_value || (has_only_inputs && !argument.option.empty())) return false;
+    const std::string& word = argument.words[0];
+    has_only_inputs |= word == "--";
+    lacks_value = argument.words.size() == 1 && contains(kWithValue, argument.option);
+  }
+  return for_linker.empty() || (!lacks_value && !has_only_inputs);
+}
+
 bool ClCommand::has(std::initializer_list<std::string_view> options) const {
   return std::ranges::any_of(arguments,
                              [&](const ClArgument& argument) { return contains(options, argument.option); });

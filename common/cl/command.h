@@ -25,6 +25,8 @@ struct ClCommand {
   // Adds one line, or the whole of a variable.
   void add(const Strings& line);
   Strings words() const;
+  // Whether words() means the same. A line's end also ends a `--`, and leaves an option without its value.
+  bool fits_one_line() const;
   // Whether one of these options is there.
   bool has(std::initializer_list<std::string_view> options) const;
 };

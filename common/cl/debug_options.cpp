@@ -34,7 +34,7 @@ std::optional<DebugRewrite> rewrite_cl(const ClCommand& command, DebugFormat for
     if (!argument.source().empty()) source = argument.source();
     if (!debug.take(option)) rest.arguments.push_back(argument);
   }
-  if (!debug.needs_server()) return std::nullopt;
+  if (!debug.needs_server() || !command.fits_one_line()) return std::nullopt;
   DebugRewrite rewrite{.variables = {{"CL", std::nullopt}, {"_CL_", std::nullopt}}};
   rewrite.arguments = debug.replacement(format, output_file(object, stem_of(source), ".obj"), rewrite);
   for (std::string& word : rest.words()) rewrite.arguments.push_back(std::move(word));

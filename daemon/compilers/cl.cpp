@@ -17,10 +17,14 @@ class ClParser {
 
   std::optional<Refusal> scan(ClCommand command) {
     if (!command.for_linker.empty()) return Refusal{Reason::Link, "/link"};
-    arguments_ = std::move(command.arguments);
-    for (size_t at = 0; at < arguments_.size(); ++at) {
-      join_clangs_value(at);
-      const ClArgument& argument = arguments_[at];
+    fits_one_line_ = command.fits_one_line();
+    for (auto next = command.arguments.begin(); next != command.arguments.end();) {
+      const size_t at = arguments_.size();
+      ClArgument& argument = arguments_.emplace_back(std::move(*next++));
+      if (next != command.arguments.end() && lacks_clangs_value(argument)) {
+        argument.words.insert(argument.words.end(), next->words.begin(), next->words.end());
+        ++next;
+      }
       if (argument.words[0] == "--") continue;
       const OptionRow* row = row_of(dialect_, argument);
       if (auto refusal = row == nullptr ? add_input(at) : apply(*row, at)) return refusal;
@@ -36,7 +40,7 @@ class ClParser {
     if (sources_.size() > 1) return split();
     // cl says so where /MP has no effect. Otherwise MSBuild's compile of one file equals that part of many.
     const bool is_silent = dialect_ == ClDialect::Microsoft && !shows_includes_ && !created_header_;
-    invocation_.arguments = words_for(sources_[0], is_silent);
+    invocation_.arguments = words_for(sources_[0], shared_positions(is_silent));
     name_files();
     return std::move(invocation_);
   }
@@ -66,16 +70,12 @@ class ClParser {
   };
 
   // clang-cl also takes some of clang's options.
-  void join_clangs_value(size_t at) {
-    ClArgument& argument = arguments_[at];
-    if (dialect_ != ClDialect::Clang || argument.words.size() > 1 || at + 1 == arguments_.size() ||
-        argument.option.empty() || match_cl_option(argument.option) || !argument.words[0].starts_with('-'))
-      return;
+  bool lacks_clangs_value(const ClArgument& argument) const {
+    if (dialect_ != ClDialect::Clang || argument.words.size() > 1 || argument.option.empty() ||
+        match_cl_option(argument.option) || !argument.words[0].starts_with('-'))
+      return false;
     const std::optional<OptionMatch> match = match_gnu_option(argument.words[0]);
-    if (!match || !match->takes_next()) return;
-    argument.words.insert(argument.words.end(), arguments_[at + 1].words.begin(),
-                          arguments_[at + 1].words.end());
-    arguments_.erase(arguments_.begin() + static_cast<ptrdiff_t>(at) + 1);
+    return match && match->takes_next();
   }
 
   // An absolute path on Linux looks like an option, so only its ending tells them apart.
@@ -118,12 +118,7 @@ class ClParser {
     if (row.role == Role::ForcedInclude) named.forced_includes.push_back(value);
     if (row.role == Role::HeaderList) named.header_list = value;
     if (row.role == Role::Parallelism) invocation_.jobs = std::atoi(value.c_str());
-    if (row.role == Role::IncludeVariable) {
-      invocation_.variables.push_back(kIsWindows ? upper_case(value) : value);
-      for (const std::string_view directory :
-           kiln::split(environment_.value_or(invocation_.variables.back(), ""), ';'))
-        named.include_directories.emplace_back(directory);
-    }
+    if (row.role == Role::IncludeVariable) add_include_variable(kIsWindows ? upper_case(value) : value);
     if (row.spelling == "Yc") created_header_ = value;
     if (row.spelling == "Yu") used_header_ = value;
     if (row.spelling == "Y-") ignores_precompiled_ = true;
@@ -131,6 +126,14 @@ class ClParser {
     if (row.spelling.starts_with("Fd")) pdb_ = value;
     if (row.spelling == "FA") listing_ = has_text(value, "c") ? ".cod" : ".asm";
     if (row.spelling == "Fa") listing_path_ = value;
+  }
+
+  // A second mention adds no directory, and many would multiply a long value.
+  void add_include_variable(const std::string& name) {
+    if (!include_variables_.insert(name).second) return;
+    invocation_.variables.push_back(name);
+    for (const std::string_view directory : kiln::split(environment_.value_or(name, ""), ';'))
+      invocation_.named.include_directories.emplace_back(directory);
   }
 
   std::optional<Refusal> add_clang_option(const std::string& option) {
@@ -159,27 +162,42 @@ class ClParser {
     if (created_header_) named.outputs.push_back(named.precompiled_header);
   }
 
-  Strings words_for(const Source& source, bool drops_parallelism) const {
-    Strings words;
+  // Of the arguments that go with each source.
+  std::vector<size_t> shared_positions(bool drops_parallelism) const {
+    std::vector<size_t> positions;
     for (size_t at = 0; at < arguments_.size(); ++at) {
-      const bool is_other =
-          at != source.position && std::ranges::binary_search(sources_, at, {}, &Source::position);
-      if (is_other || (drops_parallelism && arguments_[at].option.starts_with("MP"))) continue;
-      words.insert(words.end(), arguments_[at].words.begin(), arguments_[at].words.end());
+      const bool is_source = std::ranges::binary_search(sources_, at, {}, &Source::position);
+      if (!is_source && !(drops_parallelism && arguments_[at].option.starts_with("MP")))
+        positions.push_back(at);
     }
+    return positions;
+  }
+
+  Strings words_for(const Source& source, std::vector<size_t> positions) const {
+    positions.insert(std::ranges::lower_bound(positions, source.position), source.position);
+    Strings words;
+    for (const size_t at : positions)
+      words.insert(words.end(), arguments_[at].words.begin(), arguments_[at].words.end());
     return words;
   }
 
   Result<Invocation> split() {
-    constexpr size_t kMaxWords = 1'000'000;
-    std::set<std::string> objects;
-    for (const Source& source : sources_)
-      objects.insert(lower_case(output_file(object_, stem_of(source.path), "")));
-    // Sources that share an output are for the compiler to refuse, or to take in its own order.
-    if (objects.size() < sources_.size() || created_header_ ||
-        sources_.size() * (arguments_.size() - sources_.size()) > kMaxWords)
+    // Every part repeats the options, and all parts go into one reply.
+    constexpr size_t kMaxRepeatedBytes = 64 << 20;
+    const std::vector<size_t> shared = shared_positions(true);
+    size_t shared_bytes = 0;
+    for (const size_t at : shared) {
+      for (const std::string& word : arguments_[at].words) shared_bytes += sizeof word + word.size();
+    }
+    if (created_header_ || !fits_one_line_ || shared_bytes > kMaxRepeatedBytes / sources_.size())
       return Refusal{Reason::MultipleSources};
-    for (const Source& source : sources_) invocation_.parts.push_back(words_for(source, true));
+    // Sources that share an output are for the compiler to refuse, or to take in its own order.
+    std::set<std::string> objects;
+    for (const Source& source : sources_) {
+      if (!objects.insert(lower_case(output_file(object_, stem_of(source.path), ""))).second)
+        return Refusal{Reason::MultipleSources};
+    }
+    for (const Source& source : sources_) invocation_.parts.push_back(words_for(source, shared));
     return std::move(invocation_);
   }
 
@@ -188,6 +206,7 @@ class ClParser {
   std::vector<ClArgument> arguments_;
   Invocation invocation_{.kind = Invocation::Kind::Cl};
   std::vector<Source> sources_;
+  std::set<std::string> include_variables_;
   DebugOptions debug_;
   std::string object_;
   std::string pdb_;
@@ -196,6 +215,7 @@ class ClParser {
   std::optional<std::string> used_header_;
   std::optional<std::string> listing_;  // Its extension.
   std::optional<std::string> listing_path_;
+  bool fits_one_line_ = true;
   bool compiles_only_ = false;
   bool shows_includes_ = false;
   bool ignores_precompiled_ = false;

@@ -47,7 +47,7 @@ bool can_cut_off(std::string_view release, const Invocation& invocation) {
 void add_cutoff(pb::Step& step) {
   Strings words(step.arguments().begin(), step.arguments().end());
   const std::string ptx = step.outputs(0);
-  if (value_of(words, "-o") == nullptr || !std::ranges::all_of(words, is_proven_for_cutoff)) return;
+  if (step.inputs().empty() || !std::ranges::all_of(words, is_proven_for_cutoff)) return;
   pb::Cutoff cutoff;
   const std::string* planned_ir = value_of(words, "-olto");
   const std::string ir =
@@ -60,6 +60,7 @@ void add_cutoff(pb::Step& step) {
     const auto option = std::ranges::find(words, "-olto");
     words.erase(option, option + 2);
   }
+  if (value_of(words, "-o") == nullptr) return;
 
   pb::Step& from_ir = *cutoff.mutable_from_ir();
   from_ir.set_tool("cicc");

@@ -148,11 +148,14 @@ class Planner {
     // Only a trace would show which sources it quotes.
     if (invocation_.is_for_windows && contains(words, "-show-src")) return unknown("-show-src");
     step.set_architecture(architecture_of(step.tool(), words));
+    // A message with a string that is not UTF-8 cannot be read.
+    if (std::ranges::any_of(step.architecture(), [](unsigned char letter) { return letter >= 0x80; }))
+      return unknown("an architecture");
     step.set_label(label_of(step.tool(), step.architecture()));
     step.set_preprocesses(step.tool() == "preprocess");
     adapt(words, step);
     if (auto refusal = connect(words, step)) return refusal;
-    step.set_prints_output(invocation_.is_for_windows && step.preprocesses() && contains(words, ">"));
+    step.set_prints_output(invocation_.is_for_windows && step.preprocesses() && words.end()[-2] == ">");
     if (step.prints_output()) words.resize(words.size() - 2);
     if (invocation_.is_for_windows && contains(words, ">")) return unknown("a redirection of " + words[0]);
     set_arguments(words, step);
@@ -201,6 +204,7 @@ class Planner {
       const auto producer = producers_.find(word);
       if (producer == producers_.end() || !plan_.steps(producer->second).preprocesses()) continue;
       pb::Step& preprocess = *plan_.mutable_steps(producer->second);
+      if (word != preprocess.outputs(0)) continue;
       word += ".shared.ii";
       if (!producers_.emplace(word, producer->second).second) continue;
       preprocess.set_hides_roots(true);
@@ -225,7 +229,8 @@ class Planner {
       written.push_back(*id);
       step.add_outputs(*id);
     }
-    if (step.outputs().empty() || (step.preprocesses() && !is_within(step.outputs(0), kScratch))) {
+    if (step.outputs().empty() ||
+        (step.preprocesses() && (step.outputs_size() > 1 || !is_within(step.outputs(0), kScratch)))) {
       return unknown("the output of " + words[0]);
     }
     Strings read;

@@ -19,7 +19,7 @@ bool is_assignment(std::string_view line) {
 std::optional<Strings> split_command(std::string_view line, const Strings& assignments) {
   constexpr std::string_view kCicc = "\"$CICC_PATH/cicc\" ";
   if (!line.starts_with(kCicc)) return split_shell_words(line);
-  const Strings latest_first(assignments.rbegin(), assignments.rend());
+  const std::vector<std::string_view> latest_first(assignments.rbegin(), assignments.rend());
   const std::optional<std::string_view> directory = Environment(latest_first).find("CICC_PATH");
   std::optional<Strings> words = split_shell_words(line.substr(kCicc.size()));
   if (!directory || !words) return std::nullopt;
@@ -83,7 +83,7 @@ Result<PlanText> read_plan_text(std::string_view dry_run) {
       plan.assignments.emplace_back(line);
     } else {
       std::optional<Strings> words = split_command(line, plan.assignments);
-      if (!words || words->empty()) return unknown;
+      if (!words || words->empty() || plan.commands.size() == kMaxPlanCommands) return unknown;
       plan.commands.push_back(std::move(*words));
     }
   }

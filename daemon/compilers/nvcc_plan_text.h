@@ -21,6 +21,9 @@ struct PlanText {
   std::string temporary_directory = "/tmp";
 };
 
+// A real plan has about four for each architecture. Each is compared with all before it.
+inline constexpr size_t kMaxPlanCommands = 500;
+
 inline constexpr std::string_view kPlanMark = "#$ ";
 inline constexpr std::string_view kFilterMark = "-- Filter Dependencies -- > ";
 

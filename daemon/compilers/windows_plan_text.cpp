@@ -9,6 +9,7 @@ namespace kiln {
 namespace {
 
 constexpr std::string_view kResourceFile = "resource file ";
+constexpr std::string_view kCiccPath = "%CICC_PATH%";
 
 std::string with_forward_slashes(std::string_view text) { return replace_all(text, "\\", "/"); }
 
@@ -94,9 +95,13 @@ class WindowsPlanReader {
     // cmd.exe takes off one pair of quotes around a line that starts with a quoted program.
     if (line.starts_with("\"\"") && trimmed(line).ends_with('"'))
       line = line.substr(1, trimmed(line).size() - 2);
-    const std::string expanded = replace_all(line, "%CICC_PATH%", value_of("CICC_PATH"));
+    // Only the program's name has it. Any other is left for needs_shell().
+    std::string expanded(line);
+    if (const size_t at = line.find(kCiccPath); at != std::string_view::npos)
+      expanded.replace(at, kCiccPath.size(), value_of("CICC_PATH"));
     Strings words = split_windows_words(expanded);
-    if (needs_shell(expanded) || words.empty()) return unknown(line);
+    if (needs_shell(expanded) || words.empty() || plan_.commands.size() == kMaxPlanCommands)
+      return unknown(line);
     words[0] = with_forward_slashes(words[0]);
     if (program_name(words[0]) == "cl") words = normalised(std::move(words));
     for (std::string& word : words) {

@@ -126,5 +126,45 @@ TEST(ClHalves, LeaveTheWorkerNoFileAndNoMacro) {
     EXPECT_FALSE(halve_cl(ClDialect::Microsoft, *parse("cl /c a.c " + more))) << more;
 }
 
+std::string repeated(const std::string& text, int count) {
+  std::string all;
+  for (int number = 0; number < count; ++number) all += replace_all(text, "#", std::to_string(number));
+  return all;
+}
+
+TEST(DebugRewrite, LeavesLinesThatWouldRunTogether) {
+  for (const char* text : {"/D\r\n/c a.c", "-- a.c\r\n/c", "/link x.lib\r\na.c /I"})
+    EXPECT_EQ(rewritten("cl /Zi @a", {}, {{"a", text}}), "same") << text;
+}
+
+TEST(DebugRewrite, ReadsNoMoreFilesThanOneCommandMay) {
+  EXPECT_THROW(rewritten("nvcc -g -c a.cu -Xcompiler " + repeated("@a,", 1001), {}, {{"a", ""}}),
+               BadResponseFile);
+}
+
+TEST(SeveralSources, KeepTheirPlaceAmongTheOptions) {
+  EXPECT_EQ(parse("cl a.c /c /MP /Tp b.inl /O2")->parts,
+            (std::vector<Strings>{{"a.c", "/c", "/O2"}, {"/c", "/Tp", "b.inl", "/O2"}}));
+  EXPECT_EQ(parse("clang-cl -- a.c b.c", {"_CL_=/c"}).refusal().reason, Reason::MultipleSources);
+}
+
+// In quadratic time or space, these would take many minutes or gigabytes.
+TEST(LongClCommands, WithManySources) {
+  const std::string sources = repeated(" #.c", 100'000);
+  EXPECT_EQ(parse("cl /c" + sources)->parts.size(), 100'000);
+  EXPECT_EQ(parse("cl /c /Fo" + std::string(1 << 20, 'x') + '/' + sources).refusal().reason,
+            Reason::MultipleSources);
+}
+
+TEST(LongClCommands, WithManyOfClangsValues) {
+  EXPECT_EQ(parse("clang-cl /c a.c" + repeated(" -isystem #", 200'000))->arguments.size(), 400'002);
+}
+
+TEST(LongClCommands, WithOneVariableManyTimes) {
+  const Result<Invocation> invocation =
+      parse("cl /c a.c" + repeated(" /external:env:MORE", 1000), {"MORE=" + repeated("#;", 999) + "last"});
+  EXPECT_EQ(invocation->named.include_directories.size(), 1000);
+}
+
 }  // namespace
 }  // namespace kiln

@@ -123,6 +123,19 @@ TEST(Parse, ExpandsResponseFilesWithinLimits) {
   EXPECT_EQ(outcome("gcc -c a.c @missing"), "response_file");
 }
 
+TEST(Parse, CountsTheHostCompilersResponseFilesWithNvccs) {
+  Files files = {{"own", "-optf empty"}, {"host", "@empty"}, {"empty", ""}};
+  for (int count = 1; count < 600; ++count) {
+    files["own"] += ",empty";
+    files["host"] += " @empty";
+  }
+  for (const std::string nvcc : {"nvcc", "nvcc.exe"}) {
+    EXPECT_TRUE(parse(nvcc + " -c a.cu -optf own", files));
+    EXPECT_TRUE(parse(nvcc + " -c a.cu -Xcompiler @host", files));
+    EXPECT_EQ(outcome(nvcc + " -c a.cu -optf own -Xcompiler @host", files), "response_file");
+  }
+}
+
 TEST(Words, SplitsListsAsNvccAndTheShellDo) {
   EXPECT_EQ(split_nvcc_list(R"(,"-DA=1,2",-DB=3\,4)"), (Strings{R"("-DA=1,2")", R"(-DB=3\,4)"}));
   EXPECT_EQ(split_shell_words(R"( -O2 "-DA=x y" '-DB=\' -DC=3\,4)"),

@@ -98,5 +98,38 @@ TEST(Plan, CutsOffOnlyOnTestedReleases) {
   EXPECT_FALSE(has_text(shape(*result), "*"));
 }
 
+constexpr std::string_view kPreprocess =
+    "#$ gcc -E -D__CUDACC_VER_MAJOR__=13 -D__CUDACC_VER_MINOR__=0 p.cu -o /tmp/tmpxft_00000001_1\n";
+
+TEST(Plan, CutsOffOnlyAStepWithAnInputAndAnOutput) {
+  const std::pair<const char*, bool> cases[] = {{"/tmp/tmpxft_00000001_1 -o p.ptx", true},
+                                                {"-o p.ptx", false},
+                                                {"/tmp/tmpxft_00000001_1 -olto -o p.ptx", false}};
+  for (const auto& [arguments, cuts_off] : cases) {
+    const Result<pb::Plan> result = plan(std::string(kPreprocess) + "#$ cicc " + arguments);
+    ASSERT_TRUE(result) << arguments;
+    EXPECT_EQ(result->steps(1).has_cutoff(), cuts_off) << arguments;
+  }
+}
+
+TEST(Plan, RefusesWhatTheLauncherCouldNotReadOrRun) {
+  EXPECT_TRUE(plan(kPreprocess));
+  EXPECT_FALSE(plan(replace_all(kPreprocess, "-E", "-E -D__CUDA_ARCH__=é")));
+  EXPECT_FALSE(plan(replace_all(kPreprocess, "-E", "-E '>' other")));
+}
+
+TEST(Plan, HasALimitOnItsCommands) {
+  for (const bool is_for_windows : {false, true}) {
+    const auto is_planned = [&](int count) {
+      std::string text;
+      while (count-- > 0) text += "#$ ptxas -o " + std::to_string(count) + '\n';
+      return static_cast<bool>(
+          plan_nvcc(text, {.is_for_windows = is_for_windows}, {"/src", Roots(Strings())}));
+    };
+    EXPECT_TRUE(is_planned(500));
+    EXPECT_FALSE(is_planned(501));
+  }
+}
+
 }  // namespace
 }  // namespace kiln

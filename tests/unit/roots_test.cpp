@@ -20,5 +20,18 @@ TEST(Roots, HidesOnlyWholeRootsAtTheStartOfAPath) {
   }
 }
 
+TEST(Roots, RevealsARootThatLooksNumbered) {
+  const Roots roots(Strings{"/mnt/kiln-root/1", "/b"});
+  EXPECT_EQ(roots.reveal("/kiln-root/0/x /kiln-root/1 /kiln-root/2 /kiln-root/"),
+            "/mnt/kiln-root/1/x /b /kiln-root/2 /kiln-root/");
+}
+
+// In quadratic time, this would take hours.
+TEST(Roots, HidesInAWordThatRepeatsTheRoot) {
+  std::string rest;
+  while (rest.size() < 4 << 20) rest += "/a";
+  EXPECT_TRUE(Roots(Strings{"/a"}).hide("/a" + rest) == "/kiln-root/0" + rest);
+}
+
 }  // namespace
 }  // namespace kiln

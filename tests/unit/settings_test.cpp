@@ -59,5 +59,11 @@ TEST_F(SettingsTest, AnErrorNamesTheFileTheKeyAndWhatIsAllowed) {
   }
 }
 
+TEST_F(SettingsTest, AKeyTooDeepForTheStackIsAnError) {
+  std::string key = "a";
+  while (key.size() < 900'000) key += ".a";
+  EXPECT_TRUE(error_for(key + " = 1").ends_with("kiln.toml: it has over 2000 dots"));
+}
+
 }  // namespace
 }  // namespace kiln

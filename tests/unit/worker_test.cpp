@@ -2,6 +2,7 @@
 
 #include "daemon/worker/blob_fetcher.h"
 #include "daemon/worker/failure.h"
+#include "daemon/worker/resource_name.h"
 #include "daemon/worker/slots.h"
 #include "daemon/worker/windows_names.h"
 #include "tests/unit/scratch.h"
@@ -90,6 +91,12 @@ TEST(WindowsNamesTest, OnlyWhatNamesItselfIsPlain) {
   for (const char* name : {"", ".", "..", "a.", "a ", "a\\b", "a/b", "C:", "a:stream", "a?", "a\n", "NUL",
                            "aux.h", "Con .tar.gz", "LPT1", "COM\xC2\xB9", "conout$"})
     EXPECT_FALSE(is_plain_windows_name(name)) << name;
+}
+
+TEST(ResourceNames, HaveALimit) {
+  const std::string name = "/blobs/" + name_of(sha256_of("abc"));
+  EXPECT_EQ(parse_resource(std::string(8192 - name.size(), 'i') + name).digest.size_bytes(), 3);
+  EXPECT_THROW(parse_resource(std::string(8193 - name.size(), 'i') + name), RemoteError);
 }
 
 }  // namespace

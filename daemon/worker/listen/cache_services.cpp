@@ -47,6 +47,12 @@ class CapabilitiesService final : public re::Capabilities::Service {
   const Backend& backend_;
 };
 
+// An empty entry takes two bytes, and its answer hundreds.
+void require_batch_count(int count) {
+  if (count > kMaxBatchBlobs)
+    refuse_as_invalid(fmt::format("a batch holds at most {} blobs", kMaxBatchBlobs));
+}
+
 void take_from_batch(int64_t bytes, int64_t& room) {
   if (bytes > room) refuse_as_invalid(fmt::format("a batch holds at most {} bytes", kMaxBatchBytes));
   room -= std::max<int64_t>(bytes, 0);
@@ -111,6 +117,7 @@ class StorageService final : public re::ContentAddressableStorage::Service {
     return backend_.answer(*context, Right::Write, [&] {
       const std::lock_guard turn(backend_.turns);
       int64_t room = kMaxBatchBytes;
+      require_batch_count(request->requests_size());
       for (const auto& part : request->requests()) take_from_batch(std::ssize(part.data()), room);
       for (const auto& part : request->requests()) {
         auto& answer = *response->add_responses();
@@ -125,6 +132,7 @@ class StorageService final : public re::ContentAddressableStorage::Service {
     return backend_.answer(*context, Right::Read, [&] {
       const std::lock_guard turn(backend_.turns);
       int64_t room = kMaxBatchBytes;
+      require_batch_count(request->digests_size());
       for (const re::Digest& digest : request->digests()) take_from_batch(digest.size_bytes(), room);
       const bool takes_zstd = contains(request->acceptable_compressors(), re::Compressor::ZSTD);
       for (const re::Digest& digest : request->digests()) {
