@@ -1,0 +1,16 @@
+// ELF, COFF, fatbins and PTX.
+#include "client/verify/essence.h"
+#include "daemon/compilers/coff.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace kiln::fuzz {
+namespace {
+
+const Target kObject("object", [](std::string_view input) {
+  // With no part, any two files would compare as equal.
+  REQUIRE(!essence_of_file(input, true).empty());
+  REQUIRE(!refers_to_type_server(put("a.obj", input)) || has_text(input, ".debug$T"));
+});
+
+}  // namespace
+}  // namespace kiln::fuzz

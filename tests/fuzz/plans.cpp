@@ -1,0 +1,40 @@
+// What `nvcc --dryrun` prints.
+#include "daemon/compilers/nvcc.h"
+#include "daemon/compilers/nvcc_plan.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace kiln::fuzz {
+namespace {
+
+// What the launcher takes for granted when it runs one.
+void require_runnable(const pb::Plan& plan) {
+  std::map<std::string, uint32_t> producers;
+  uint32_t index = 0;
+  for (const pb::Step& step : plan.steps()) {
+    REQUIRE(!step.arguments().empty() && !step.outputs().empty());
+    REQUIRE(!step.hides_roots() || step.outputs_size() == 2);
+    for (const uint32_t earlier : step.after()) REQUIRE(earlier < index);
+    for (const std::string& input : step.inputs())
+      REQUIRE(producers.contains(input) && contains(step.after(), producers[input]));
+    for (const std::string& output : step.outputs()) REQUIRE(producers.emplace(output, index).second);
+    ++index;
+  }
+  REQUIRE(plan.depfile().steps_before() <= index);
+  REQUIRE(pb::Plan().ParseFromString(plan.SerializeAsString()));
+}
+
+void check_plan(std::string_view input, bool is_for_windows) {
+  const Parts parts(input);
+  const Roots roots(input.size() % 2 == 0 ? Strings() : Strings{"/src"});
+  const Result<pb::Plan> plan =
+      plan_nvcc(parts.text, {.source = "p.cu", .output = "p.o", .is_for_windows = is_for_windows},
+                {"/src", roots, "", true}, parts.environment(), parts.reader());
+  if (plan) require_runnable(*plan);
+  REQUIRE(has_text(architectures_in_plan(parts.text), "sm_") == has_text(parts.text, "sm_"));
+}
+
+const Target kLinux("linux_plan", [](std::string_view input) { check_plan(input, false); });
+const Target kWindows("windows_plan", [](std::string_view input) { check_plan(input, true); });
+
+}  // namespace
+}  // namespace kiln::fuzz
