@@ -41,7 +41,6 @@ if(WIN32)
     add_custom_command(TARGET kiln POST_BUILD
       COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:kiln> ${for_msbuild}/${name}.exe VERBATIM)
   endforeach()
-  install(DIRECTORY ${for_msbuild} DESTINATION bin)
 else()
   target_sources(kiln PRIVATE
     channel_posix.cpp

@@ -1,2 +1,61 @@
-install(TARGETS kiln kilnd)
+# What `cmake --install` puts in place. A package starts from the same files, which its script in
+# deploy/package then adapts.
+set(package_files ${PROJECT_SOURCE_DIR}/deploy/package)
+
+install(TARGETS kiln kilnd RUNTIME DESTINATION bin)
 install(FILES deploy/cmake/Kiln.cmake DESTINATION share/kiln/cmake)
+install(FILES LICENSE README.md DESTINATION share/doc/kiln)
+install(DIRECTORY docs DESTINATION share/doc/kiln)
+
+if(WIN32)
+  install(DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/msbuild DESTINATION bin)
+  if(KILN_CROSS_PREFIX)
+    install(FILES ${cross_dlls} DESTINATION bin)
+    install(DIRECTORY ${KILN_CROSS_PREFIX}/licenses DESTINATION share/doc/kiln)
+  else()
+    file(GLOB notices ${VCPKG_INSTALLED_DIR}/${VCPKG_TARGET_TRIPLET}/share/*/copyright)
+    foreach(notice IN LISTS notices)
+      string(REGEX MATCH "([^/]+)/copyright$" notice_end ${notice})
+      install(FILES ${notice} DESTINATION share/doc/kiln/licenses/${CMAKE_MATCH_1})
+    endforeach()
+  endif()
+  set(CPACK_GENERATOR ZIP)
+  set(CPACK_SYSTEM_NAME windows-x86_64)
+else()
+  install(PROGRAMS deploy/farm/make-certificate.sh DESTINATION share/kiln)
+  install(FILES ${package_files}/kiln.1 DESTINATION share/man/man1)
+  install(FILES ${package_files}/completion.bash DESTINATION share/bash-completion/completions RENAME kiln)
+  install(FILES ${package_files}/completion.zsh DESTINATION share/zsh/site-functions RENAME _kiln)
+  if(KILN_SANITIZE)
+    return() # The tarball's starter must be static, and no sanitizer's runtime can be.
+  endif()
+
+  add_executable(kilnd_starter ${package_files}/starter_linux.cpp)
+  target_link_options(kilnd_starter PRIVATE -static -s)
+  set_target_properties(kilnd_starter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(CPACK_KILN_STARTER ${PROJECT_BINARY_DIR}/kilnd_starter)
+
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates")
+endif()
+
+set(CPACK_PACKAGE_VENDOR "The kiln authors")
+set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR})
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "compile cache and build farm for nvcc, cl, gcc and clang")
+set(CPACK_PACKAGE_DESCRIPTION "kiln records every file that a compiler reads or looks for, and reuses the
+result while none of them changes. A team can share its cache, and compile
+on workers that need no GPU.")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_CHECKSUM SHA256)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_KILN_CROSS_PREFIX ${KILN_CROSS_PREFIX})
+set(CPACK_PRE_BUILD_SCRIPTS ${package_files}/adapt.cmake)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)

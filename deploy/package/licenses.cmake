@@ -1,0 +1,43 @@
+# The notices of other people's code in a package, from the Debian packages that it came from.
+
+# Headers and archives, which no list of shared libraries shows.
+set(compiled_in libabsl-dev libasio-dev libcli11-dev libfmt-dev libgrpc++-dev libprotobuf-dev
+  libtomlplusplus-dev libxxhash-dev libzstd-dev nlohmann-json3-dev)
+set(compiled_into_linux ${compiled_in} libc6 libstdc++6)
+set(compiled_into_windows ${compiled_in} gcc-mingw-w64-base libevent-dev librocksdb-dev libz-mingw-w64-dev
+  mingw-w64-common prometheus-cpp-dev)
+
+# Sets `result` to the packages that own the files.
+function(find_owners result)
+  set(patterns ${ARGN})
+  # dpkg knows some files of /usr/lib by their path through /lib.
+  list(TRANSFORM patterns REPLACE "^(/usr)?/lib" "*/lib")
+  read_lines(owners dpkg-query --search ${patterns})
+  list(FILTER owners EXCLUDE REGEX "^(local )?diversion ")
+  list(TRANSFORM owners REPLACE ":.*" "")
+  set(${result} ${owners} PARENT_SCOPE)
+endfunction()
+
+# Adds each package's notice, the licences that notices refer to, and a list of the exact sources.
+function(add_licenses)
+  set(directory ${prefix}/share/doc/kiln/licenses)
+  set(packages ${ARGN})
+  list(REMOVE_DUPLICATES packages)
+  foreach(package IN LISTS packages)
+    file(MAKE_DIRECTORY ${directory}/${package})
+    file(COPY_FILE /usr/share/doc/${package}/copyright ${directory}/${package}/copyright)
+  endforeach()
+  if(NOT CPACK_GENERATOR STREQUAL "DEB")
+    file(GLOB texts LIST_DIRECTORIES false /usr/share/common-licenses/*)
+    # Some are links, which Windows could not unpack.
+    execute_process(COMMAND ${CMAKE_COMMAND} -E make_directory ${directory}/common-licenses)
+    execute_process(COMMAND ${CMAKE_COMMAND} -E copy ${texts} ${directory}/common-licenses
+      COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+
+  read_lines(sources dpkg-query --show "--showformat=\${Package} \${source:Package}=\${source:Version}\\n"
+    ${packages})
+  list(JOIN sources "\n" sources)
+  cmake_host_system_information(RESULT system QUERY DISTRIB_PRETTY_NAME)
+  file(WRITE ${directory}/SOURCES "# Packages of ${system}, each with what to give `apt-get source`.\n${sources}\n")
+endfunction()
