@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Clones the last commit to outside the checkout, builds and installs it, and builds the example with that.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+deploy/install-dependencies.sh git
+
+work=$(mktemp -d --tmpdir 'kiln clone.XXXXXX')
+kiln=$work/prefix/bin/kiln
+unset "${!KILN_@}"
+export KILN_DIR=$work/cache KILN_LOG=$work/log XDG_CONFIG_HOME=$work/config PATH=$PATH:/usr/local/cuda/bin
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+trap '[ ! -x "$kiln" ] || "$kiln" stop >/dev/null; rm -rf "$work"' EXIT
+
+quietly() {
+  "$@" >"$work/output" 2>&1 || { tail -n 50 "$work/output" >&2 && false; }
+}
+
+git clone --quiet "file://$PWD" "$work/clone"
+cd "$work/clone"
+# Without optimisation, which would double the time.
+quietly cmake --preset release -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-DNDEBUG
+quietly cmake --build --preset release --target kiln
+quietly cmake --install build/release --prefix "$work/prefix"
+
+# The installation must do without the clone.
+cd "$work"
+mv clone/examples/particles example
+rm -rf clone
+quietly cmake -S example -B build -G Ninja -DCMAKE_CUDA_ARCHITECTURES=80-real \
+  -DCMAKE_PROJECT_INCLUDE="$work/prefix/share/kiln/cmake/Kiln.cmake"
+sources=(example/*.cu example/*.cpp)
+for outcome in 'miss: .*stored' hit; do
+  : >"$KILN_LOG"
+  quietly cmake --build build --clean-first
+  if [ ! -x build/particles ] || [ "$(grep -c "^[^ ]* $outcome" "$KILN_LOG")" != ${#sources[@]} ]; then
+    echo "Expected a program, and '$outcome' for each of ${#sources[@]} sources. The log has:" >&2
+    cat "$KILN_LOG" >&2
+    exit 1
+  fi
+done
+echo "A clone builds and installs, and caches the example."
