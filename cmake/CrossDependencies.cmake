@@ -2,7 +2,8 @@
 cmake_path(SET default_prefix NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/windows-dependencies)
 set(KILN_CROSS_PREFIX ${default_prefix} CACHE PATH "Where the dependencies for Windows are")
 if(NOT EXISTS ${KILN_CROSS_PREFIX}/include)
-  message(FATAL_ERROR "${KILN_CROSS_PREFIX} has no headers. Run deploy/windows/cross/build-dependencies.sh.")
+  message(FATAL_ERROR "${KILN_CROSS_PREFIX} has no headers. Run deploy/windows/cross/build-dependencies.sh, "
+                      "with --release for the preset windows-release.")
 endif()
 set(cross_include ${KILN_CROSS_PREFIX}/include)
 set(cross_lib ${KILN_CROSS_PREFIX}/lib)

@@ -2,14 +2,18 @@
 #
 # The libraries' own builds take half an hour of CPU. This one leaves out what kiln does not use, does not
 # optimise, and compiles many sources as one unit, which can change the overloads that a source sees.
-# So it is for tests, not for releases.
+# That is for tests. FOR_RELEASE optimises, and compiles each source by itself.
 cmake_minimum_required(VERSION 3.22)
 project(kiln_windows_dependencies LANGUAGES C CXX)
 
 set(SOURCES "" CACHE PATH "The unpacked source packages, each under its name")
+option(FOR_RELEASE "Build for speed and safety, however long it takes" OFF)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_INSTALL_PREFIX}/lib)
 add_compile_options(-w)
+if(FOR_RELEASE)
+  add_compile_options(-O2 -ffunction-sections -fdata-sections)
+endif()
 add_compile_definitions(NDEBUG NOMINMAX _WIN32_WINNT=0x0A00)
 include_directories(SYSTEM ${CMAKE_INSTALL_PREFIX}/include)
 
@@ -40,6 +44,9 @@ function(add_unity_library target unit_size)
   set(sources ${ARGN})
   list(REMOVE_DUPLICATES sources)
   add_library(${target} STATIC ${sources})
+  if(FOR_RELEASE)
+    return()
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # Generated sources all use the same names.
   list(FILTER sources EXCLUDE REGEX "\\.(c|pb\\.cc)$")
@@ -63,7 +70,7 @@ target_compile_options(xxhash PRIVATE -O2)
 set(zstd ${SOURCES}/libzstd/lib)
 file(GLOB zstd_sources ${zstd}/common/*.c ${zstd}/compress/*.c ${zstd}/decompress/*.c)
 add_library(zstd STATIC ${zstd_sources})
-target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM ZSTD_NO_INLINE)
+target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM $<$<NOT:$<BOOL:${FOR_RELEASE}>>:ZSTD_NO_INLINE>)
 
 file(GLOB_RECURSE prometheus_sources ${SOURCES}/prometheus-cpp/core/src/*.cc)
 add_unity_library(prometheus 100 ${prometheus_sources})

@@ -1,10 +1,15 @@
 #!/usr/bin/env bash
 # Builds the libraries that the windows-cross preset needs, into build/windows-dependencies.
+# With --release it builds those of the windows-release preset, optimised, into build/windows-release-dependencies.
 # Needs Debian 12 and micromamba.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 recipe=$PWD/deploy/windows/cross
-prefix=$PWD/build/windows-dependencies
+case $* in
+  '') prefix=$PWD/build/windows-dependencies for_release=OFF duration='a few minutes' ;;
+  --release) prefix=$PWD/build/windows-release-dependencies for_release=ON duration='a long time' ;;
+  *) echo "usage: $0 [--release]" >&2 && exit 2 ;;
+esac
 work=$prefix/unfinished
 
 source_packages=(abseil fmtlib grpc libevent libzstd prometheus-cpp protobuf rocksdb xxhash)
@@ -36,12 +41,22 @@ fetch_sources() {
   done
 }
 
-# Copies a DLL and those it imports, apart from the C and C++ runtimes, which Wine has.
+# Copies the licence of the conda package that holds a DLL, into a folder named for its exact build.
+copy_license() {
+  local record unpacked
+  record=$(grep -liF "\"Library/bin/$1\"" "$work"/conda/conda-meta/*.json)
+  unpacked=$(sed -n 's/^ *"extracted_package_dir": "\(.*\)",$/\1/p' "$record")
+  cp -rT "$unpacked/info/licenses" "$prefix/licenses/$(basename "$record" .json)"
+}
+
+# Copies a DLL and those it imports, apart from the C runtime that is part of Windows.
 copy_dll() {
-  local dll=$work/conda/Library/bin/$1 import
-  case ${1,,} in api-ms-* | ucrtbase.dll | vcruntime* | msvcp*) return ;; esac
-  [ -f "$dll" ] && [ ! -f "$prefix/bin/$1" ] || return 0
+  local dll import
+  case ${1,,} in api-ms-* | ucrtbase.dll) return ;; esac
+  dll=$(find "$work/conda/Library/bin" -maxdepth 1 -iname "$1")
+  [ -f "$dll" ] && [ ! -f "$prefix/bin/${dll##*/}" ] || return 0
   cp "$dll" "$prefix/bin"
+  copy_license "$1"
   for import in $(llvm-objdump-19 --private-headers "$dll" | sed -n 's/^ *DLL Name: //p'); do
     copy_dll "$import"
   done
@@ -71,14 +86,14 @@ if ! command -v micromamba >/dev/null; then
   echo "micromamba is needed to install OpenSSL and libcurl for Windows." >&2
   exit 1
 fi
-echo "Building the dependencies for Windows, which takes a few minutes"
+echo "Building the dependencies for Windows, which takes $duration"
 rm -rf "$prefix"
-mkdir -p "$prefix"/{bin,include,lib} "$work"
+mkdir -p "$prefix"/{bin,include,lib,licenses} "$work"
 (cd /usr/include && cp -rLp --parents "${debian_headers[@]}" "$prefix/include")
 install_openssl_and_curl
 fetch_sources
 cmake -S "$recipe" -B "$work/build" -G Ninja --log-level=WARNING --toolchain "$recipe/toolchain.cmake" \
-  -DCMAKE_BUILD_TYPE= -DSOURCES="$work/sources" -DCMAKE_INSTALL_PREFIX="$prefix"
+  -DCMAKE_BUILD_TYPE= -DFOR_RELEASE="$for_release" -DSOURCES="$work/sources" -DCMAKE_INSTALL_PREFIX="$prefix"
 # A unit takes over a gigabyte of memory, so Ninja's two extra jobs would do harm.
 cmake --build "$work/build" --parallel "$(nproc)"
 rm -rf "$work"
