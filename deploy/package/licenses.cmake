@@ -9,12 +9,17 @@ set(compiled_into_windows ${compiled_in} gcc-mingw-w64-base libevent-dev librock
 
 # Sets `result` to the packages that own the files.
 function(find_owners result)
-  set(patterns ${ARGN})
-  # dpkg knows some files of /usr/lib by their path through /lib.
-  list(TRANSFORM patterns REPLACE "^(/usr)?/lib" "*/lib")
-  read_lines(owners dpkg-query --search ${patterns})
-  list(FILTER owners EXCLUDE REGEX "^(local )?diversion ")
-  list(TRANSFORM owners REPLACE ":.*" "")
+  # dpkg knows some files of /usr/lib by their path through /lib, and patterns would take it seconds.
+  list(TRANSFORM ARGN REPLACE "^/usr/" "/" OUTPUT_VARIABLE aliases)
+  execute_process(COMMAND dpkg-query --search ${ARGN} ${aliases} OUTPUT_VARIABLE found ERROR_QUIET)
+  set(owners "")
+  foreach(path IN LISTS aliases)
+    string(REGEX REPLACE "[.+]" "[\\0]" pattern ${path})
+    if(NOT "\n${found}" MATCHES "\n([^ :\n]+)(:[a-z0-9]+)?: (/usr)?${pattern}\n")
+      message(FATAL_ERROR "No Debian package owns ${path}, so the tarball would lack its licence.")
+    endif()
+    list(APPEND owners ${CMAKE_MATCH_1})
+  endforeach()
   set(${result} ${owners} PARENT_SCOPE)
 endfunction()
 
