@@ -54,6 +54,8 @@ else()
     trace/syscall_filter_linux.cpp
     trace/tracee_linux.cpp
     traced_run_linux.cpp)
-  # It starts once for each compile, and loading shared libraries would double the time of a hit.
-  target_link_options(kiln PRIVATE -static -Wl,--gc-sections)
+  if(NOT KILN_SANITIZE)
+    # It starts once for each compile, and loading shared libraries would double the time of a hit.
+    target_link_options(kiln PRIVATE -static -Wl,--gc-sections)
+  endif()
 endif()

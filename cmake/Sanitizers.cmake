@@ -1,5 +1,79 @@
+# The builds of the presets asan and tsan, which tests/sanitize.sh runs.
 set(KILN_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
-if(KILN_SANITIZE)
-  add_compile_options(-fsanitize=${KILN_SANITIZE})
-  add_link_options(-fsanitize=${KILN_SANITIZE})
+if(NOT KILN_SANITIZE)
+  return()
 endif()
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "KILN_SANITIZE needs clang: gcc's UBSan beside its ASan writes only to stderr.")
+endif()
+
+add_compile_options(-fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+  -fvisibility-inlines-hidden)
+add_link_options(-fsanitize=${KILN_SANITIZE} -fuse-ld=lld)
+# The system's libraries were built with NDEBUG and no sanitizer, and their headers must agree with them.
+# Protobuf's map fields have no such switch and grow under TSan, so only lite messages may have them.
+add_compile_definitions(NDEBUG GRPC_ASAN_SUPPRESSED GRPC_TSAN_SUPPRESSED _GLIBCXX_ASSERTIONS)
+
+# Not under the build directory, which the workers' user may be unable to enter.
+string(MD5 build_id ${PROJECT_BINARY_DIR})
+set(KILN_SANITIZER_REPORTS /tmp/kiln-reports-${build_id} CACHE PATH "Where every process writes its reports")
+
+function(link_sanitizer_settings)
+  set(folder ${PROJECT_SOURCE_DIR}/tests/sanitizers)
+  foreach(name leaks races)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name}.supp)
+    file(READ ${folder}/${name}.supp text)
+    file(CONFIGURE OUTPUT sanitizers/${name}.inc CONTENT "R\"supp(@text@)supp\"\n" @ONLY)
+  endforeach()
+  add_library(sanitizer_settings OBJECT ${folder}/settings.cpp)
+  target_include_directories(sanitizer_settings PRIVATE ${PROJECT_BINARY_DIR}/sanitizers)
+  target_compile_definitions(sanitizer_settings PRIVATE KILN_SANITIZER_REPORTS="${KILN_SANITIZER_REPORTS}")
+  foreach(program IN LISTS ARGN)
+    target_sources(${program} PRIVATE $<TARGET_OBJECTS:sanitizer_settings>)
+  endforeach()
+  if(KILN_SANITIZE MATCHES thread)
+    target_sources(kilnd PRIVATE ${folder}/abseil_locks.cpp)
+  endif()
+endfunction()
+
+# A worker runs the launcher where there are no shared libraries, and a sanitizer's runtime needs them.
+function(add_launcher_for_workers)
+  add_executable(kiln_for_workers)
+  foreach(part kiln kiln_common kiln_proto)
+    get_target_property(directory ${part} SOURCE_DIR)
+    get_target_property(sources ${part} SOURCES)
+    foreach(source IN LISTS sources)
+      cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${directory})
+      target_sources(kiln_for_workers PRIVATE ${source})
+      get_property(definitions SOURCE ${source} TARGET_DIRECTORY ${part} PROPERTY COMPILE_DEFINITIONS)
+      set_property(SOURCE ${source} PROPERTY COMPILE_DEFINITIONS ${definitions})
+    endforeach()
+  endforeach()
+  target_include_directories(kiln_for_workers SYSTEM PRIVATE ${PROJECT_BINARY_DIR} ${TOML_INCLUDE_DIR})
+  target_compile_options(kiln_for_workers PRIVATE -fno-sanitize=all -g0 -ffunction-sections)
+  target_link_options(kiln_for_workers PRIVATE -fno-sanitize=all -static -s -Wl,--gc-sections)
+  target_link_libraries(kiln_for_workers PRIVATE ${PROTOBUF_LITE_ARCHIVE} ${XXHASH_ARCHIVE} ${ZSTD_ARCHIVE})
+  add_dependencies(kiln_for_workers kiln_proto)
+  add_dependencies(kiln kiln_for_workers)
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/client/farm/survey_linux.cpp TARGET_DIRECTORY kiln
+    APPEND PROPERTY COMPILE_DEFINITIONS KILN_LAUNCHER_FOR_WORKERS="$<TARGET_FILE:kiln_for_workers>")
+endfunction()
+
+# An unoptimised build spends most of its time on the same headers.
+function(precompile_headers)
+  set(everywhere <algorithm> <chrono> <filesystem> <functional> <future> <map> <set> <thread> <proto/local.pb.h>)
+  target_precompile_headers(kiln_for_workers PRIVATE ${everywhere})
+  target_precompile_headers(kiln_common PRIVATE ${everywhere})
+  target_precompile_headers(kiln REUSE_FROM kiln_common)
+  target_precompile_headers(kiln_reapi PRIVATE
+    ${everywhere} <fmt/format.h> <grpcpp/grpcpp.h> <proto/reapi/remote_execution.grpc.pb.h>)
+  foreach(target kiln_daemon kiln_executor kiln_web kiln_worker kilnd unit_tests)
+    target_precompile_headers(${target} REUSE_FROM kiln_reapi)
+  endforeach()
+endfunction()
+
+# Once the targets exist.
+set(KILN_TESTS ON)
+cmake_language(DEFER CALL add_launcher_for_workers)
+cmake_language(DEFER CALL link_sanitizer_settings kiln kilnd unit_tests without_seccomp)
+cmake_language(DEFER CALL precompile_headers)

@@ -49,7 +49,11 @@ std::optional<pb::Dispatch> survey(const Job& job, LocalRunner& local, const std
         dispatch.mutable_scanned()->add_paths(std::move(path));
     }
   }
+#ifdef KILN_LAUNCHER_FOR_WORKERS  // A sanitized launcher is not static.
+  dispatch.set_launcher(KILN_LAUNCHER_FOR_WORKERS);
+#else
   dispatch.set_launcher(own_executable());
+#endif
   return dispatch;
 }
 

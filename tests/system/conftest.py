@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("box", "project", "workers", "wine_box", "windows_checks")
 
 from box import Box  # noqa: E402
+from sanitized import let_exit  # noqa: E402
 from workers import Worker  # noqa: E402
 
 # A shell starts a background job with SIGINT ignored, and launchers would inherit that.
@@ -19,6 +20,7 @@ def box(tmp_path):
     yield box
     for process in box.started:
         process.terminate()
+    let_exit(box.daemons())
     for daemon in box.daemons():
         os.kill(daemon, signal.SIGKILL)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from box import BINARIES, wait_until
+from sanitized import let_exit
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
@@ -97,6 +98,8 @@ class Worker:
         return self
 
     def __exit__(self, *_):
+        if self.process.poll() is None:
+            let_exit([self.process.pid])
         self.kill()
 
 

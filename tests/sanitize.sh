@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Builds a sanitized preset and runs the tests. A report from any process fails the run.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if [[ ${1-} != [at]san ]]; then
+  echo "usage: tests/sanitize.sh asan|tsan [PYTEST-ARGS]" >&2
+  exit 2
+fi
+preset=$1
+shift
+
+deploy/install-dependencies.sh clang-22 libclang-rt-22-dev lld llvm libgtest-dev
+if [ ! -x build/venv/bin/pytest ]; then
+  echo "Run tests/run.sh first. It installs what the tests use." >&2
+  exit 2
+fi
+cmake --preset "$preset" >/dev/null
+cmake --build --preset "$preset"
+
+reports=$(sed -n 's/^KILN_SANITIZER_REPORTS:PATH=//p' "build/$preset/CMakeCache.txt")
+mkdir -p "$reports"
+chmod 1777 "$reports" # Workers may run as another user.
+rm -f "$reports"/report.*
+
+left_out=(
+  # They run no sanitized code, or nothing that other tests do not.
+  --ignore-glob='*/test_windows_*.py'
+  --ignore=tests/system/test_{build_modules,deploy,protocol}.py
+  # It would measure the sanitizer's memory.
+  --deselect=tests/system/test_worker_cache.py::test_a_large_stream_takes_little_memory
+)
+
+# These would override the programs' own settings.
+unset {A,L,T,UB}SAN_OPTIONS
+export PATH=$PATH:/usr/local/cuda/bin KILN_TEST_BINARIES=$PWD/build/$preset/bin KILN_TEST_SANITIZED=1
+status=0
+"$KILN_TEST_BINARIES/unit_tests" --gtest_brief=1 || status=1
+build/venv/bin/pytest --numprocesses=auto --dist=worksteal "${left_out[@]}" "$@" || status=1
+
+shopt -s nullglob
+found=("$reports"/report.*)
+if [ ${#found[@]} != 0 ]; then
+  head --verbose --lines=100 "${found[0]}"
+  grep --no-filename '^SUMMARY' "${found[@]}" | sort | uniq -c | sort -rn || true
+  echo "FAILED: ${#found[@]} processes left reports in $reports"
+  exit 1
+fi
+echo "No sanitizer reports."
+exit $status
