@@ -26,7 +26,9 @@ struct JobOutcome {
 };
 
 struct TracingUnavailable : std::runtime_error {
-  TracingUnavailable() : runtime_error("this system does not let kiln see what a compiler reads (seccomp)") {}
+  TracingUnavailable()
+      : runtime_error("this system does not let kiln see what a compiler reads (seccomp, process_vm_readv)") {
+  }
 };
 
 // Runs a launcher's processes on this machine, each in its turn. Safe for many threads.

@@ -7,6 +7,8 @@ deploy/install-dependencies.sh libgtest-dev clang clang-tools binutils strace py
   libfaketime time
 tests/tools/bazel-worker.sh
 tests/tools/monitoring.sh
+tests/tools/packages.sh
+tests/tools/pip-wheels.sh
 if command -v micromamba >/dev/null; then
   for tool in bazel buildgrid deploy-checkers seaweedfs; do "tests/tools/$tool.sh"; done
 fi

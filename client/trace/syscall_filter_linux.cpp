@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "client/trace/syscall_filter.h"
+#include "client/trace/tracee.h"
 
 namespace kiln {
 namespace {
@@ -126,6 +127,13 @@ bool kernel_is_recent() {
   return uname(&system) == 0 && strverscmp(system.release, "5.8") >= 0;
 }
 
+// Some containers forbid the call through which the listener reads a path.
+bool can_read_memory() {
+  const char source = 0;
+  char copy = 0;
+  return Tracee(getpid()).read(reinterpret_cast<uintptr_t>(&source), &copy, 1);
+}
+
 }  // namespace
 
 const SyscallRow* find_syscall(uint32_t architecture, int number) {
@@ -137,7 +145,7 @@ const SyscallRow* find_syscall(uint32_t architecture, int number) {
 }
 
 Handle install_syscall_filter() {
-  if (!kernel_is_recent() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {};
+  if (!kernel_is_recent() || !can_read_memory() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {};
   std::vector<sock_filter> instructions = filter_program();
   const sock_fprog program{static_cast<unsigned short>(instructions.size()), instructions.data()};
   // Without SPEC_ALLOW, older kernels slow the compiler down with speculation barriers.

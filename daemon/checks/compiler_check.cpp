@@ -147,7 +147,8 @@ bool check_caching(const Trial& trial, const std::string& subject, const std::st
                  "Repair its installation or the variables that it reads.");
   if (has_text(first.log, "tracing_unavailable")) {
     return fault("this system does not let kiln see what a compiler reads, so nothing is stored",
-                 "Use Linux 5.8 or later, and let the container install a seccomp listener.");
+                 "Use Linux 5.8 or later, and let the container install a seccomp listener and call "
+                 "process_vm_readv.");
   }
   if (!has_text(first.log, "; stored")) {
     return fault("a compile is not stored: " + first_line(first.log.empty() ? first.printed : first.log),

@@ -78,8 +78,9 @@ void check_cache(const Settings& settings, Diagnosis& diagnosis) {
     used = DaemonClient(settings).ask(request, 15 * kSecondNs).statistics().totals().size();
     diagnosis.ok("daemon", "it answers");
   } catch (const std::exception& error) {
-    diagnosis.fault("daemon", error.what(),
-                    "End kilnd if it hangs. If it cannot open its store, run `kiln clear`.");
+    diagnosis.fault(
+        "daemon", error.what(),
+        "End kilnd if it hangs. If it cannot open its store, check the disk, or run `kiln clear`.");
   }
   check_space(settings, used, diagnosis);
 }

@@ -26,7 +26,7 @@ std::optional<Refusal> InputChecker::find_change(const pb::Inputs& inputs, const
   if (auto change = check_surroundings(inputs, lookup.command())) return change;
   const Roots roots(lookup.command().roots());
   if (!inputs.roots().empty() && !std::ranges::equal(inputs.roots(), roots.directories())) {
-    return Refusal{Reason::ChangedEnvironment, "the result depends on the path of its checkout"};
+    return Refusal{Reason::ChangedEnvironment, std::string(kTiedToCheckout)};
   }
   watcher_.catch_up();
   Twins twins;

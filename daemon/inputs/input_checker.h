@@ -10,6 +10,8 @@
 
 namespace kiln {
 
+inline constexpr std::string_view kTiedToCheckout = "the result depends on the path of its checkout";
+
 // Tests recorded facts. With nothing changed, that takes one stat for each directory, and one
 // for each file that is not being watched.
 class InputChecker {

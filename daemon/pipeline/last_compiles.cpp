@@ -1,5 +1,6 @@
 #include "daemon/pipeline/last_compiles.h"
 
+#include "daemon/inputs/input_checker.h"
 #include "daemon/model/reason.h"
 
 namespace kiln {
@@ -91,6 +92,8 @@ Changes LastCompiles::explain(const pb::Report& report, const Invocation& invoca
     add_change(changes, "not_stored", unstored);
   } else if (reason == Reason::NewCommand) {
     add_change(changes, before ? "evicted" : "first", "");
+  } else if (report.miss().detail() == kTiedToCheckout) {
+    add_change(changes, "checkout", "");
   } else {
     add_change(changes, name_of(reason), report.miss().detail());
   }

@@ -23,6 +23,7 @@ std::string headline(std::string_view kind, std::string_view name) {
       {"flag", "changed flag"},
       {"variable", "changed variable"},
       {"directory", "changed directory"},
+      {"checkout", "the result holds its checkout's path"},
       {"machine", "changed machine"},
       {"terminal", "changed terminal"},
       {"not_stored", "last result not stored"}};

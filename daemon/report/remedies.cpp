@@ -16,6 +16,7 @@ constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
     {"flag", "Give a flag that varies, such as a build number, only to the files that need it."},
     {"variable", "Give it the same value in all builds, or unset it."},
     {"directory", "Build in the same directory, or set KILN_BASE_DIR to the checkout's roots."},
+    {"checkout", "Drop -flto, -gz or --coverage, and keep the checkout's path out of macros and sources."},
     {"machine", "Name the architecture in place of native, and give all machines one code page."},
     {"terminal", "It printed warnings, whose colours and width depend on this. Mend them, or build alike."},
     {"not_stored", "The last result could not be kept. See the reasons in docs/caching.md."},

@@ -20,7 +20,7 @@ inline constexpr size_t kMaxProcesses = 1024;
 
 inline constexpr size_t kMaxResourceNameBytes = 8192;
 inline constexpr int64_t kMaxBatchBytes = 4'000'000;  // Leaves room in gRPC's usual 4 MiB.
-inline constexpr int kMaxBatchBlobs = 250'000;  // More well-formed digests fit into no message.
+inline constexpr int kMaxBatchBlobs = 250'000;        // More well-formed digests fit into no message.
 inline constexpr int64_t kMaxInlineBytes = 3 << 20;
 inline constexpr size_t kMaxOpenOperations = 2048;
 

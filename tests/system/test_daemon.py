@@ -65,10 +65,14 @@ def test_daemon_killed_during_a_compile(simple):
     assert simple.outcomes()[-1].endswith("; stored")
 
 
-def test_system_forbids_tracing(simple):
+@pytest.mark.parametrize(
+    "limiter",
+    [f"{BINARIES}/without_seccomp", "strace -f -o /dev/null -e inject=process_vm_readv:error=EPERM"],
+    ids=["listener", "process_vm_readv"],
+)
+def test_system_forbids_tracing(simple, limiter):
     simple.launch("start")
-    kiln = simple.kiln
-    simple.kiln = str(simple.script("limited", f'exec {BINARIES}/without_seccomp {kiln} "$@"'))
+    simple.kiln = str(simple.script("limited", f'exec {limiter} {simple.kiln} "$@"'))
     says_once(simple, "storing nothing")
 
 

@@ -112,6 +112,15 @@ def test_a_directory_and_a_terminal(simple):
     assert changes(simple) == [("terminal", "its widths")]
 
 
+def test_a_result_that_serves_only_its_own_checkout(box):
+    for name in ("first", "second"):
+        box.put(f"{name}/a.c", "int f(void) { return 1; }\n")
+        box.env["KILN_BASE_DIR"] = str(box.work / name)
+        assert box.launch("gcc -flto -c a.c", cwd=box.work / name).returncode == 0
+    (change,) = explained(box, "second/a.c")["changes"]
+    assert change["kind"] == "checkout" and "-flto" in change["remedy"]
+
+
 def test_a_damaged_result(simple):
     simple.launch("gcc -c a.c")
     blob = min((path for path in simple.cache.glob("store-0/blobs/*/*")), key=lambda path: path.stat().st_size)
