@@ -32,6 +32,7 @@ class Observer {
 
   // True if the call is is_being_traced()'s question.
   bool observe(const seccomp_notif& call);
+  void observe_probe(const std::string& path, uint32_t program);
   void observe_open(const std::string& path, uint64_t flags, uint32_t program);
   void observe_connect(const Tracee& tracee, uint64_t address, uint64_t size);
   uint32_t identify(uint32_t thread, bool may_be_new);
@@ -44,6 +45,7 @@ class Observer {
   AccessLog& log_;
   bool started_ = false;  // Until then, the calls are those of our own spawning.
   bool any_changed_directory_ = false;
+  std::optional<std::string> real_scratch_;
   std::unordered_map<uint32_t, Image> images_;
   std::unordered_map<std::string, uint32_t> last_program_started_as_;
 };

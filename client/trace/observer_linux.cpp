@@ -9,6 +9,7 @@
 #include "client/trace/observer.h"
 #include "client/traced_run.h"
 #include "common/environment.h"
+#include "common/roots.h"
 
 namespace kiln {
 namespace {
@@ -103,9 +104,17 @@ bool Observer::observe(const seccomp_notif& call) {
       break;
     }
     default:
-      log_.record(*path, Use::Probe, program);
+      observe_probe(*path, program);
   }
   return false;
+}
+
+// Before glibc 2.33, realpath() calls lstat() at each level, and so reaches the scratch directory's random
+// name.
+void Observer::observe_probe(const std::string& path, uint32_t program) {
+  if (path.starts_with("/proc/") && path.ends_with("/fd/" + std::to_string(kScratchDescriptor)))
+    real_scratch_ = link_target(path);
+  if (!real_scratch_ || !is_within(path, *real_scratch_)) log_.record(path, Use::Probe, program);
 }
 
 void Observer::observe_open(const std::string& path, uint64_t flags, uint32_t program) {

@@ -6,7 +6,7 @@ namespace kiln {
 
 // What such a path holds depends on who looks.
 inline bool is_kernel_path(std::string_view path) {
-  return path.starts_with("/proc/") || path.starts_with("/sys/") ||
+  return path == "/proc" || path.starts_with("/proc/") || path.starts_with("/sys/") ||
          (path.starts_with("/dev/") && !path.starts_with("/dev/shm/"));
 }
 

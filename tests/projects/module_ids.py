@@ -21,7 +21,9 @@ def has_process_id(command: Command, record: Path) -> bool:
 
 def with_kilns_seed(command: Command, build: Path, kiln: Path, env: dict[str, str]) -> Command:
     """Unchanged if kiln passes none, as with CUDA 12."""
-    plan = subprocess.run(command.through(kiln, "plan"), shell=True, cwd=build, env=env, capture_output=True, check=False)
+    plan = subprocess.run(
+        command.through(kiln, "plan"), shell=True, cwd=build, env=env, capture_output=True, check=False
+    )
     seed = re.search(rb"--frandom-seed (\d+)", plan.stdout)
     if not seed:
         return command

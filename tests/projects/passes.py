@@ -66,7 +66,7 @@ class Passes:
         """From an empty cache, again with that cache, and as a new machine that has only the server's."""
         for cache in ("farm", "new-machine", "worker"):
             shutil.rmtree(self.work / "caches" / cache, ignore_errors=True)
-        with Worker(self.work / "caches/worker", "--slots", "1") as worker:  # type: ignore[no-untyped-call]
+        with Worker(self.work / "caches/worker", "--slots", "1") as worker:
             with self._cache("farm", KILN_REMOTE=worker.url, KILN_JOBS="0") as env:
                 self._run("workers", KILN, env)
                 self._run("workers-warm", KILN, env)

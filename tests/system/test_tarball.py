@@ -41,7 +41,8 @@ def start_worker(box, *flags):
     """Returns its port."""
     log = box.root / "worker.log"
     with open(log, "w") as stream:
-        box.spawn(*UNPRIVILEGED, "kiln", "worker", "--dir", "/tmp/worker", *flags, stdout=stream, stderr=stream)
+        worker = ["env", "TMPDIR=/tmp", "kiln", "worker", "--dir", "/tmp/worker"]
+        box.spawn(*UNPRIVILEGED, *worker, *flags, stdout=stream, stderr=stream)
 
     def port():
         assert box.started[-1].poll() is None, log.read_text()
@@ -83,6 +84,23 @@ def test_old_system_builds_the_example(old):
         return old.work / "particles"
 
     check_cold_and_warm(old, build)
+
+
+def test_old_system_reuses_steps_and_runs_them_on_a_worker(old):
+    if toolkit().name == "usr":
+        pytest.skip("a toolkit in /usr cannot be shown in another root")
+    line = f"{toolkit()}/bin/nvcc -c k.cu"
+    port = start_worker(old, "--listen", "127.0.0.1:0", "--toolchain", toolkit() / "bin/nvcc", "--toolchain", "g++")
+    old.use_farm(f"grpc://127.0.0.1:{port}", jobs=0)
+    for number in range(2):
+        old.put("k.cu", f"__global__ void k(int* p) {{ *p = 1; }}\nint host() {{ return {number}; }}\n")
+        output(old.launch(line))
+        assert old.outcomes()[-1] == "miss: new_command; stored"
+    steps = old.stats()["steps"]
+    assert steps["ptxas"] == {"hit": 1, "local": 0, "remote": 1}
+    assert steps["cudafe++"]["remote"] == steps["cc1plus"]["remote"] == 2
+    output(old.launch(line))
+    assert old.outcomes()[-1] == "hit"
 
 
 def test_old_system_as_worker_and_client_with_its_own_authorities(old):

@@ -45,7 +45,7 @@ TEST_F(StoreTest, EvictsTheLeastRecentlyUsedAcrossRestarts) {
   constexpr uint64_t kLimit = 150'000;
   for (int number = 0; number < 20; ++number) {
     Store store(root_);
-    store.set_max_size(kLimit);
+    store.set_max_size(2 * kLimit);  // Half of so small a limit goes to the index and folders.
     add(store, number);
     ASSERT_TRUE(use(store, 0));
     store.maintain();
