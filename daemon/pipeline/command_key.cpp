@@ -137,6 +137,7 @@ Result<Digest> step_key(const pb::Command& command, const pb::Step& step, FileDi
   SharedKey key(command);
   key.add_exact("step", step.tool());
   key.add_arguments(step.key_parts());
+  key.add_exact("outputs", std::to_string(step.outputs_size()));  // An entry names them by number.
   for (const std::string& input : step.inputs()) {
     const std::optional<Digest> contents = digest_of_file(path_for_daemon(command, input), digests);
     if (!contents) return Refusal{Reason::UnreadableSource, input};

@@ -3,12 +3,23 @@
 #include "common/files.h"
 
 namespace kiln {
+namespace {
+
+// Times come from launchers, workers and shared caches. Within these bounds, no sum or difference overflows.
+int64_t bounded_moment(int64_t time_ns) { return std::clamp<int64_t>(time_ns, 0, INT64_MAX / 2); }
+
+int64_t bounded_duration(uint64_t time_us) {
+  constexpr uint64_t kMonthUs = uint64_t{31} * 86'400 * 1'000'000;
+  return static_cast<int64_t>(std::min(time_us, kMonthUs));
+}
+
+}  // namespace
 
 pb::Event event_of(pb::Event::Outcome outcome, const pb::Command& command, const Invocation* invocation) {
   pb::Event event;
   event.set_outcome(outcome);
   event.set_ended_ns(wall_clock_ns());
-  event.set_compile(command.started_ns() == 0 ? event.ended_ns() : command.started_ns());
+  event.set_compile(command.started_ns() == 0 ? event.ended_ns() : bounded_moment(command.started_ns()));
   event.set_started_ns(command.has_step() ? event.ended_ns() : event.compile());
   event.set_step(command.step().tool());
   for (std::string& name : architectures_of(command.step())) event.add_architectures(std::move(name));
@@ -25,7 +36,7 @@ pb::Event event_of_hit(pb::Event::Outcome outcome, const pb::Command& command, c
   pb::Event event = event_of(outcome, command, invocation);
   *event.mutable_tools() = outputs.steps();
   if (!command.has_step()) *event.mutable_architectures() = outputs.architectures();
-  event.set_work_us(outputs.compile_us());
+  event.set_work_us(bounded_duration(outputs.compile_us()));
   return event;
 }
 
@@ -34,12 +45,12 @@ pb::Event event_of_report(const pb::Report& report, const Invocation* invocation
                        : report.ran_remotely() ? pb::Event::REMOTE
                                                : pb::Event::LOCAL;
   pb::Event event = event_of(outcome, report.command(), invocation);
-  if (report.ended_ns() != 0) event.set_ended_ns(report.ended_ns());
+  if (report.ended_ns() != 0) event.set_ended_ns(bounded_moment(report.ended_ns()));
   if (!report.ran_as_steps())
-    event.set_started_ns(event.ended_ns() - static_cast<int64_t>(report.compile_us()) * 1000);
+    event.set_started_ns(event.ended_ns() - bounded_duration(report.compile_us()) * 1000);
   event.mutable_tools()->Add(tools.begin(), tools.end());
   event.set_worker(report.worker());
-  event.set_work_us(report.compile_us());
+  event.set_work_us(bounded_duration(report.compile_us()));
   event.set_ran_as_steps(report.ran_as_steps());
   event.set_reason(report.miss().reason());
   event.set_detail(report.miss().detail());
@@ -52,11 +63,11 @@ pb::Event event_of_report(const pb::Report& report, const Invocation* invocation
 pb::Event event_of_span(const pb::Span& span, const pb::Command& command) {
   pb::Event event;
   event.set_outcome(pb::Event::LOCAL);
-  event.set_compile(command.started_ns());
+  event.set_compile(bounded_moment(command.started_ns()));
   event.set_step(span.tool());
-  event.set_started_ns(span.started_ns());
-  event.set_ended_ns(span.started_ns() + static_cast<int64_t>(span.duration_us()) * 1000);
-  event.set_work_us(span.duration_us());
+  event.set_started_ns(bounded_moment(span.started_ns()));
+  event.set_ended_ns(event.started_ns() + bounded_duration(span.duration_us()) * 1000);
+  event.set_work_us(bounded_duration(span.duration_us()));
   return event;
 }
 

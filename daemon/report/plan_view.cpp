@@ -56,7 +56,7 @@ Json host_additions(const pb::PlanView& view) {
   auto step = std::ranges::find_if(
       steps, [](const pb::Step& one) { return one.preprocesses() && one.architecture().empty(); });
   if (step == steps.end()) step = std::ranges::find(steps, "host", &pb::Step::tool);
-  if (step == steps.end()) return {};
+  if (step == steps.end() || step->arguments().empty()) return {};
   for (auto word = step->arguments().begin() + 1; word != step->arguments().end(); ++word) {
     const bool is_plumbing =
         contains(std::array{"-E", "-c", "-o"}, *word) || word[-1] == "-o" || has_text(*word, kScratch);
