@@ -10,7 +10,7 @@ fi
 preset=$1
 shift
 
-deploy/install-dependencies.sh clang-22 libclang-rt-22-dev lld llvm libgtest-dev
+deploy/install-dependencies.sh clang-22 libclang-rt-22-dev lld llvm-22 libgtest-dev
 if [ ! -x build/venv/bin/pytest ]; then
   echo "Run tests/run.sh first. It installs what the tests use." >&2
   exit 2
@@ -26,9 +26,13 @@ rm -f "$reports"/report.*
 left_out=(
   # They run no sanitized code, or nothing that other tests do not.
   --ignore-glob='*/test_windows_*.py'
-  --ignore=tests/system/test_{build_modules,deploy,protocol}.py
-  # It would measure the sanitizer's memory.
+  --ignore=tests/system/test_{build_modules,deploy,packages,protocol,tarball}.py
+  # They would measure or cap the sanitizer's memory.
+  --ignore=tests/system/test_{endurance,limits}.py
+  --deselect=tests/system/test_extremes.py::test_{100_mb,a_2_gb,messages_that_are_too_long}
   --deselect=tests/system/test_worker_cache.py::test_a_large_stream_takes_little_memory
+  # libfaketime re-enters the sanitizer's allocator.
+  --deselect=tests/system/test_crashes.py::test_clock_jumps
 )
 
 # These would override the programs' own settings.
