@@ -1,6 +1,7 @@
 """kiln doctor finds each fault, names no other, and says what to do."""
 
 import json
+import os
 import shutil
 import socket
 
@@ -64,16 +65,20 @@ def test_settings(box, variable, value, status, words):
     assert words in only_problem(box, status=status)
 
 
-def test_a_later_format_and_a_broken_index(box):
+def test_a_later_format_is_a_fault_and_a_broken_index_is_not(box):
     box.launch("start")
     box.launch("stop")
     (box.cache / "format").write_text("99\n")
     assert f"cache: {box.cache} has format 99" in only_problem(box)
     (box.cache / "format").write_text("1\n")
     (box.cache / "store-0/index/CURRENT").write_text("junk")
-    assert only_problem(box).startswith("daemon: ")
-    box.launch("clear")
     assert "daemon: it answers" in healthy(box)
+
+
+def test_a_daemon_that_cannot_start(box):
+    box.cache.mkdir()
+    (box.cache / f"run-{os.getuid()}").write_text("no directory")
+    assert only_problem(box).startswith("daemon: ")
 
 
 def test_compilers(box):
