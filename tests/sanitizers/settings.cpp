@@ -14,12 +14,6 @@ const char* __ubsan_default_options() { return COMMON_OPTIONS ":print_stacktrace
 
 const char* __tsan_default_options() { return COMMON_OPTIONS ":atexit_sleep_ms=0:second_deadlock_stack=1"; }
 
-const char* __lsan_default_suppressions() {
-  return
-#include "leaks.inc"
-      ;
-}
-
 const char* __tsan_default_suppressions() {
   return
 #include "races.inc"
