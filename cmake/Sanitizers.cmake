@@ -14,23 +14,12 @@ add_link_options(-fsanitize=${KILN_SANITIZE} -fuse-ld=lld)
 # Protobuf's map fields have no such switch and grow under TSan, so only lite messages may have them.
 add_compile_definitions(NDEBUG GRPC_ASAN_SUPPRESSED GRPC_TSAN_SUPPRESSED _GLIBCXX_ASSERTIONS)
 
-# Not under the build directory, which the workers' user may be unable to enter.
-string(MD5 build_id ${PROJECT_BINARY_DIR})
-set(KILN_SANITIZER_REPORTS /tmp/kiln-reports-${build_id} CACHE PATH "Where every process writes its reports")
-
 function(link_sanitizer_settings)
-  set(folder ${PROJECT_SOURCE_DIR}/tests/sanitizers)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/races.supp)
-  file(READ ${folder}/races.supp text)
-  file(CONFIGURE OUTPUT sanitizers/races.inc CONTENT "R\"supp(@text@)supp\"\n" @ONLY)
-  add_library(sanitizer_settings OBJECT ${folder}/settings.cpp)
-  target_include_directories(sanitizer_settings PRIVATE ${PROJECT_BINARY_DIR}/sanitizers)
-  target_compile_definitions(sanitizer_settings PRIVATE KILN_SANITIZER_REPORTS="${KILN_SANITIZER_REPORTS}")
   foreach(program IN LISTS ARGN)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:sanitizer_settings>)
   endforeach()
   if(KILN_SANITIZE MATCHES thread)
-    target_sources(kilnd PRIVATE ${folder}/abseil_locks.cpp)
+    target_sources(kilnd PRIVATE $<TARGET_OBJECTS:abseil_locks>)
   endif()
 endfunction()
 

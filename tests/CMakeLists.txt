@@ -24,6 +24,8 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 target_link_libraries(fuzz_targets PRIVATE kiln_daemon)
 
+add_subdirectory(sanitizers EXCLUDE_FROM_ALL)
+
 add_executable(fill_cache bench/fill_cache.cpp)
 target_link_libraries(fill_cache PRIVATE kiln_common kiln_proto ${PROTOBUF_LITE_ARCHIVE})
 

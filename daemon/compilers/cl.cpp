@@ -187,7 +187,7 @@ class ClParser {
     const std::vector<size_t> shared = shared_positions(true);
     size_t shared_bytes = 0;
     for (const size_t at : shared) {
-      for (const std::string& word : arguments_[at].words) shared_bytes += sizeof word + word.size();
+      for (const std::string& word : arguments_[at].words) shared_bytes += sizeof(std::string) + word.size();
     }
     if (created_header_ || !fits_one_line_ || shared_bytes > kMaxRepeatedBytes / sources_.size())
       return Refusal{Reason::MultipleSources};

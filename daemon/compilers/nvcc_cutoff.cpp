@@ -10,8 +10,7 @@ namespace {
 // Where tests/system/test_cutoff.py has shown that equal IR means an equal object.
 constexpr std::array kCutoffReleases = {"12.0", "13.0", "13.2"};
 
-// The mutation test covers these. With others cicc may not write the same PTX when it is also asked
-// for the IR: with -G it does not. Options with two dashes are mostly the front end's.
+// The mutation test covers these. Options with two dashes are mostly the front end's.
 bool is_proven_for_cutoff(const std::string& word) {
   constexpr std::array kBackEnd = {"-arch",
                                    "-m64",
@@ -49,16 +48,21 @@ void add_cutoff(pb::Step& step) {
   const std::string ptx = step.outputs(0);
   if (step.inputs().empty() || !std::ranges::all_of(words, is_proven_for_cutoff)) return;
   pb::Cutoff cutoff;
-  const std::string* planned_ir = value_of(words, "-olto");
-  const std::string ir =
-      planned_ir != nullptr ? *planned_ir
-                            : step.inputs(step.inputs_size() - 1) + '.' + std::string(base_name(ptx)) + ".ir";
-  if (planned_ir == nullptr) {
-    cutoff.add_extra_arguments("-olto");
-    cutoff.add_extra_arguments(ir);
-  } else {
+  std::string ir;
+  std::string lto_ir;
+  if (const std::string* planned = value_of(words, "-olto")) {
+    ir = lto_ir = *planned;
     const auto option = std::ranges::find(words, "-olto");
     words.erase(option, option + 2);
+  } else {
+    // Adding -olto would give an IR too, but it changes the PTX. What -keep leaves is named after the input,
+    // less two extensions.
+    const std::string& input = step.inputs(step.inputs_size() - 1);
+    if (!input.ends_with(".cpp1.ii") && !input.ends_with(".shared.ii")) return;
+    const std::string stem = input.substr(0, input.rfind('.', input.rfind('.') - 1));
+    ir = stem + ".lgenfe.bc";
+    lto_ir = stem + ".unused";
+    cutoff.add_extra_arguments("-keep");
   }
   if (value_of(words, "-o") == nullptr) return;
 
@@ -69,7 +73,7 @@ void add_cutoff(pb::Step& step) {
   from_ir.set_history_key(step.history_key());
   from_ir.add_inputs(ir);
   from_ir.add_outputs(ptx);
-  from_ir.add_key_parts("from IR");
+  from_ir.add_key_parts(ir == lto_ir ? "from LTO IR" : "from the front end's IR");
   for (const std::string& word : words)
     from_ir.add_key_parts(has_text(word, "tmpxft_") || word == ptx ? "FILE" : word);
 
@@ -81,8 +85,9 @@ void add_cutoff(pb::Step& step) {
   for (const std::string& output : step.outputs()) {
     if (output != ptx && output != ir) fingerprint.add_outputs(output);
   }
-  *value_of(words, "-o") = ir;
-  words.emplace_back("-lto");
+  *value_of(words, "-o") = lto_ir;
+  words.emplace_back("-lto");  // Stops it before the optimiser.
+  words.insert(words.end(), cutoff.extra_arguments().begin(), cutoff.extra_arguments().end());
   fingerprint.mutable_arguments()->Assign(words.begin(), words.end());
   *step.mutable_cutoff() = std::move(cutoff);
 }

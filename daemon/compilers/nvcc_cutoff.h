@@ -8,6 +8,9 @@
 // Finding cicc's PTX by the device IR, which a host-only edit leaves as it was.
 namespace kiln {
 
+// cicc ignores -keep without this.
+inline constexpr std::string_view kKeepAssignment = "NVVMCCWIZ=553282";
+
 inline constexpr std::string_view kFingerprintTool = "cicc_fingerprint";
 
 // `release` is like "13.0".

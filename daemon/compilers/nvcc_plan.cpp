@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan_text.h"
@@ -89,11 +90,15 @@ class Planner {
         (!plan_.has_depfile() || text.depfile->starts_with("/dev/") || text.depfile->starts_with("/proc/"))) {
       return unknown(*text.depfile);
     }
+    std::set<std::string> irs;
     for (pb::Step& step : *plan_.mutable_steps()) {
       drop_unused_outputs(step);
       if (step.tool() == "cicc" && cuts_off_) add_cutoff(step);
+      // Two passes over one input would write the same file.
+      if (step.has_cutoff() && !irs.insert(step.cutoff().from_ir().inputs(0)).second) step.clear_cutoff();
     }
     plan_.mutable_assignments()->Add(text.assignments.begin(), text.assignments.end());
+    if (cuts_off_) plan_.add_assignments(std::string(kKeepAssignment));
     plan_.set_driver_text(text.driver_text);
     plan_.set_temporary_directory(text.temporary_directory);
     return std::move(plan_);

@@ -97,6 +97,20 @@ def test_flags(box, nvcc):
 
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_code_that_cicc_optimises_otherwise_when_asked_for_lto_ir(box, nvcc):
+    kernel = """__global__ void crop(float* out, int a, int b, int c, int d, int e, int f, int g, int h) {
+      const int x = threadIdx.x, y = blockIdx.x, z = blockIdx.y, w = blockIdx.z;
+      if ((x >= a && x < b) && (y >= c && y < d) && (z >= e && z < f) && (w >= g && w < h)) out[x] = out[y];
+      else out[x] = 0;
+    }
+    """
+    for host in range(2):
+        box.put("a.cu", f"{kernel}int host() {{ return {host}; }}\n")
+        box.check(f"{nvcc} -arch=sm_90 --no-compress -fatbin a.cu", "miss: new_command; stored")
+        assert box.runs()["cicc"] == 1 - host
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
 @pytest.mark.parametrize("flag", ["-G", "-Xcicc -O1"])
 def test_unproven_options_run_the_full_cicc(box, nvcc, flag):
     for changes in ({}, {"host": "1"}, {"pragma": "#pragma unroll 2"}):

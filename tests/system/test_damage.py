@@ -98,7 +98,9 @@ def test_deletion_in_mid_build(box, part):
             goal = project.compiles + project.random.randrange(5, 20)
             wait_until(lambda goal=goal: project.compiles >= goal)
             box.run("rm", "-rf", box.cache / part)
-    wait_until(lambda: project.build()["hit"] == 8 and len(box.daemons()) == 1)
+    # Until its next look, the old daemon answers from the files that it has open.
+    index = box.cache / "store-0/index/CURRENT"
+    wait_until(lambda: project.build()["hit"] == 8 and index.exists() and len(box.daemons()) == 1)
     project.assert_sound()
 
 

@@ -31,7 +31,8 @@ def descendants(pid):
 
 def descendants_once_settled(pid):
     try:
-        return descendants(pid)
+        # TSan keeps one running.
+        return [child for child in descendants(pid) if "llvm-symb" not in Path(f"/proc/{child}/comm").read_text()]
     except OSError:  # One of them ended meanwhile.
         return descendants_once_settled(pid)
 

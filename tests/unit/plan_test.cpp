@@ -99,12 +99,12 @@ TEST(Plan, CutsOffOnlyOnTestedReleases) {
 }
 
 constexpr std::string_view kPreprocess =
-    "#$ gcc -E -D__CUDACC_VER_MAJOR__=13 -D__CUDACC_VER_MINOR__=0 p.cu -o /tmp/tmpxft_00000001_1\n";
+    "#$ gcc -E -D__CUDACC_VER_MAJOR__=13 -D__CUDACC_VER_MINOR__=0 p.cu -o /tmp/tmpxft_00000001_1.cpp1.ii\n";
 
 TEST(Plan, CutsOffOnlyAStepWithAnInputAndAnOutput) {
-  const std::pair<const char*, bool> cases[] = {{"/tmp/tmpxft_00000001_1 -o p.ptx", true},
+  const std::pair<const char*, bool> cases[] = {{"/tmp/tmpxft_00000001_1.cpp1.ii -o p.ptx", true},
                                                 {"-o p.ptx", false},
-                                                {"/tmp/tmpxft_00000001_1 -olto -o p.ptx", false}};
+                                                {"/tmp/tmpxft_00000001_1.cpp1.ii -olto -o p.ptx", false}};
   for (const auto& [arguments, cuts_off] : cases) {
     const Result<pb::Plan> result = plan(std::string(kPreprocess) + "#$ cicc " + arguments);
     ASSERT_TRUE(result) << arguments;
