@@ -41,7 +41,8 @@ StoreClaim claim_store(const std::string& cache_directory) {
     Handle lock = try_claim(directory);
     if (!lock) continue;
     // An archive may have brought it back without its mode.
-    std::filesystem::permissions(directory, std::filesystem::perms::owner_all);
+    std::error_code has_no_modes;
+    std::filesystem::permissions(directory, std::filesystem::perms::owner_all, has_no_modes);
     // Tells backup programs to skip it.
     if (const std::string tag = directory + "/CACHEDIR.TAG"; !stamp_of(tag))
       write_for_all(tag, "Signature: 8a477f597d28d172789f06886806bc55\n");

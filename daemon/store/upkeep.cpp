@@ -20,7 +20,8 @@ void Store::maintain() {
 // the index takes no writes.
 void Store::make_room_on_disk() {
   constexpr uint64_t kLargestReserve = 100'000'000;
-  const std::filesystem::space_info disk = std::filesystem::space(claim_.directory);
+  std::error_code unknown;  // It then looks endless.
+  const std::filesystem::space_info disk = std::filesystem::space(claim_.directory, unknown);
   const uint64_t reserve = std::min<uint64_t>(kLargestReserve, disk.capacity / 10);
   if (disk.available >= reserve) return;
   if (!std::exchange(has_told_of_disk_, true))
