@@ -35,6 +35,7 @@ class Edit:
         if self.old not in text:
             raise SystemExit(f"{self.file} does not hold {self.old.decode()!r}")
         self.file.write_bytes(text.replace(self.old, self.new, 1))
+        os.utime(self.file, ns=(stamp.st_atime_ns, stamp.st_mtime_ns + 10**9))  # The same in every call.
         try:
             yield
         finally:
