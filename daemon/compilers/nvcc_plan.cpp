@@ -63,6 +63,14 @@ std::string label_of(const std::string& tool, const std::string& architecture) {
   return tool == "fatbinary" ? "packing the device code" : "the host pass";
 }
 
+// Temporary files are numbered anew when an architecture is added. A stub holds its own name.
+void drop_temporary_names_from_key(pb::Step& step) {
+  for (std::string& part : *step.mutable_key_parts()) {
+    const bool is_used_stub = part.ends_with(".stub.c") && contains(step.outputs(), part);
+    if (is_within(part, kScratch) && !is_used_stub) part = "FILE";
+  }
+}
+
 class Planner {
  public:
   Planner(const Invocation& invocation, const PlanContext& context)
@@ -93,6 +101,7 @@ class Planner {
     std::set<std::string> irs;
     for (pb::Step& step : *plan_.mutable_steps()) {
       drop_unused_outputs(step);
+      if (step.tool() == "cicc" || step.tool() == "ptxas") drop_temporary_names_from_key(step);
       if (step.tool() == "cicc" && cuts_off_) add_cutoff(step);
       // Two passes over one input would write the same file.
       if (step.has_cutoff() && !irs.insert(step.cutoff().from_ir().inputs(0)).second) step.clear_cutoff();
@@ -268,10 +277,7 @@ class Planner {
 
   void set_arguments(const Strings& words, pb::Step& step) const {
     step.mutable_arguments()->Add(words.begin(), words.end());
-    for (const std::string& word : words) {
-      // Temporary files are numbered anew when an architecture is added.
-      step.add_key_parts(step.tool() == "ptxas" && is_within(word, kScratch) ? "FILE" : word);
-    }
+    step.mutable_key_parts()->Add(words.begin(), words.end());
     KeyBuilder history;
     history.add("source", shared_path(invocation_.source));
     history.add(step.tool(), step.label());

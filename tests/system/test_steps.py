@@ -28,12 +28,24 @@ def test_each_edit_reruns_only_what_it_reaches(box, nvcc, host):
 
     box.cached(f"{command} -gencode arch=compute_75,code=sm_75 {TWO}")
     runs = box.runs()
-    assert (runs["cicc"], runs["ptxas"]) == (1, 1)
+    assert (runs["cicc"], runs["ptxas"], runs["cicc_fingerprint"]) == (1, 1, 0)
 
     box.check(f"{box.line} -Xptxas -O1")
     runs = box.runs()
     assert (runs["cicc"], runs["cicc_fingerprint"], runs["cudafe++"], runs["ptxas"]) == (0, 0, 0, 3)
     assert not list((box.root / "tmp").iterdir())
+
+
+@pytest.mark.parametrize(("architectures", "cicc_runs"), [((80, 86, 90), 1), ((90, 86, 80), 3), ((80, 90, 86), 2)])
+def test_added_architecture_needs_no_cutoff(box, architectures, cicc_runs):
+    """The last architecture's pass also writes the stub for the host, so a change of that role reruns it."""
+    box.env["KILN_EARLY_CUTOFF"] = "0"
+    box.put("a.cu", KERNEL + WARNS + HOST)
+    box.cached(f"nvcc -DVALUE=1 -c a.cu {TWO}")
+    box.runs()
+    box.cached("nvcc -DVALUE=1 -c a.cu" + "".join(f" -gencode arch=compute_{n},code=sm_{n}" for n in architectures))
+    runs = box.runs()
+    assert (runs["cicc"], runs["ptxas"]) == (cicc_runs, 1)
 
 
 @pytest.mark.parametrize(("setting", "ptxas"), [("KILN_EARLY_CUTOFF", 0), ("KILN_SPLIT_NVCC", 1)])
