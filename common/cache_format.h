@@ -6,7 +6,9 @@ namespace kiln {
 
 inline constexpr int kCacheFormat = 1;
 
-// False for a new cache directory. Throws if it has another format than this release's. Writes nothing.
-bool has_cache_format(const std::string& cache_directory);
+bool is_marked_with_format(const std::string& cache_directory);
+
+// Throws if it is marked with another format than this release's. Writes nothing.
+void refuse_other_format(const std::string& cache_directory);
 
 }  // namespace kiln

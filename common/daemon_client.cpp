@@ -101,7 +101,7 @@ bool DaemonClient::stop(int64_t timeout_ns) const {
 
 LocalConnection DaemonClient::connect_or_start(int64_t timeout_ns) const {
   if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
-  has_cache_format(cache_directory_);  // Not even a socket goes into a later release's directory.
+  refuse_other_format(cache_directory_);  // Not even a socket goes into a later release's directory.
   endpoint_.prepare();
   // Of the many launchers that a build starts at once, one starts the daemon.
   constexpr int64_t kLookNs = kSecondNs / 50;

@@ -2,6 +2,7 @@
 
 #include "daemon/pipeline/invocation_of.h"
 #include "daemon/report/plan_view.h"
+#include "daemon/store/attempt.h"
 
 namespace kiln {
 namespace {
@@ -17,22 +18,13 @@ uint64_t journal_size(uint64_t cache_size) {
   return cache_size == 0 ? kLargest : std::clamp<uint64_t>(cache_size / 50, 100'000, kLargest);
 }
 
-void attempt(const std::function<void()>& chore) {
-  try {
-    chore();
-  } catch (const std::exception&) {
-    // The next compile that stores meets the same fault, and has a user to tell.
-  }
-}
-
 }  // namespace
 
 pb::Reply Service::answer(const pb::Request& request, const Caller& caller) {
   try {
     pb::Reply reply = route(request, caller);
     // A launcher that has left would take them with it.
-    if (const pb::FarmSettings* farm = farm_of(request);
-        farm != nullptr && !(caller.has_left && caller.has_left()))
+    if (const pb::FarmSettings* farm = farm_of(request); farm != nullptr && !caller.has_left())
       farm_desk_.add_notices(*farm, reply);
     return reply;
   } catch (const std::exception& error) {

@@ -59,7 +59,7 @@ void check_space(const Settings& settings, uint64_t used, Diagnosis& diagnosis) 
 
 void check_cache(const Settings& settings, Diagnosis& diagnosis) {
   try {
-    has_cache_format(settings.dir);
+    refuse_other_format(settings.dir);
   } catch (const std::exception& error) {
     return diagnosis.fault("cache", error.what(),
                            "Set KILN_DIR to another directory, or use the kiln that made this one.");

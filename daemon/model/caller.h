@@ -8,7 +8,7 @@ namespace kiln {
 
 // The launcher that waits for a long answer.
 struct Caller {
-  std::function<bool()> has_left;
+  std::function<bool()> has_left = [] { return false; };
   std::function<void(const pb::Reply&)> send;
 };
 

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "daemon/model/key.h"
+#include "daemon/store/attempt.h"
 
 namespace kiln {
 namespace {
@@ -88,11 +89,7 @@ void Costs::learn_of_cutoff(const Digest& history_key) {
   pb::History history = store_.history(history_key);
   if (history.new_irs_in_a_row() == 0) return;
   history.set_new_irs_in_a_row(0);
-  try {
-    store_.put_history(history_key, history);
-  } catch (const std::runtime_error&) {
-    // On a full disk the hit is still good.
-  }
+  attempt([&] { store_.put_history(history_key, history); });
 }
 
 }  // namespace kiln

@@ -108,7 +108,7 @@ Result<pb::Entry> ResultKeeper::make_entry(const pb::Report& report, const Calle
   footprint->steps = tools_of(report);
   Result<pb::Entry> entry = writer_.write(traced, invocation, *footprint);
   // Once its launcher has stopped waiting, the build is free to put something else in an output's place.
-  if (caller.has_left && caller.has_left())
+  if (caller.has_left())
     return Refusal{Reason::EditedDuringCompile, "the build went on before its outputs were read"};
   if (!entry || stored == nullptr) return entry;
   for (std::string& name : architectures_of(report.command().step()))

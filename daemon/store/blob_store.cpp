@@ -65,11 +65,13 @@ bool BlobStore::contains(const Digest& digest) const {
   return stamp_of(blob_path(directory_, digest)).has_value();
 }
 
-uint64_t BlobStore::remove(const Digest& digest) const {
-  const std::string path = blob_path(directory_, digest);
-  const uint64_t size = stamp_of(path).value_or(Stamp{}).size;
+uint64_t BlobStore::disk_size(const Digest& digest) const {
+  return in_whole_blocks(stamp_of(blob_path(directory_, digest)).value_or(Stamp{}).size);
+}
+
+bool BlobStore::remove(const Digest& digest) const {
   std::error_code already_gone;
-  return std::filesystem::remove(path, already_gone) ? in_whole_blocks(size) : 0;
+  return std::filesystem::remove(blob_path(directory_, digest), already_gone);
 }
 
 std::vector<Digest> BlobStore::list_folder(int number) const {

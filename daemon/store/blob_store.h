@@ -41,8 +41,8 @@ class BlobStore {
   Staged stage(const Source& source, uint64_t size, uint64_t max_disk_size) const;
   void commit(Staged& blob) const;
   bool contains(const Digest& digest) const;
-  // Returns the bytes that it took on disk.
-  uint64_t remove(const Digest& digest) const;
+  uint64_t disk_size(const Digest& digest) const;
+  bool remove(const Digest& digest) const;
   std::vector<Digest> list_folder(int number) const;
 
   // Takes every blob away at once, and returns a directory for the caller to delete at leisure.

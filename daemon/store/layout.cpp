@@ -27,8 +27,8 @@ Handle try_claim(const std::string& directory) {
 }
 
 void require_format(const std::string& cache_directory) {
-  if (!has_cache_format(cache_directory))
-    write_for_all(cache_directory + "/format", std::to_string(kCacheFormat) + '\n');
+  if (is_marked_with_format(cache_directory)) return refuse_other_format(cache_directory);
+  write_for_all(cache_directory + "/format", std::to_string(kCacheFormat) + '\n');
 }
 
 }  // namespace

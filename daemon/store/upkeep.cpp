@@ -31,7 +31,9 @@ void Store::make_room_on_disk() {
   uint64_t available = disk.available;
   index_.visit_oldest_first([&](const Item& item) {
     items.push_back(item);
-    if (item.kind == Item::Kind::Blob) available += blobs_.remove(item.digest);
+    if (item.kind != Item::Kind::Blob) return true;
+    const uint64_t size = blobs_.disk_size(item.digest);
+    if (blobs_.remove(item.digest)) available += size;
     return available < reserve;
   });
   for (const Item& item : items) index_.forget(item);
