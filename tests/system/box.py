@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARIES = Path(os.environ.get("KILN_TEST_BINARIES", ROOT / "build/release/bin"))
+WINDOWS_BUILD = Path(os.environ.get("KILN_TEST_WINDOWS_BUILD", ROOT / "build/windows-cross"))
 KERNEL = "__global__ void fill(float* out) { *out = VALUE; }\n"
 TWO = "-gencode arch=compute_80,code=sm_80 --generate-code=arch=compute_90,code=[sm_90,compute_90]"
 # The nvcc on PATH, and any others that this variable lists, separated by colons.

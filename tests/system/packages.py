@@ -12,7 +12,6 @@ from box import ROOT
 from outside_servers import unavailable
 
 LINUX_BUILD = ROOT / "build/release"
-WINDOWS_BUILD = ROOT / "build/windows-cross"
 EXAMPLE = ROOT / "examples/particles"
 SOURCES = sorted([*EXAMPLE.glob("*.cu"), *EXAMPLE.glob("*.cpp")])
 

@@ -4,7 +4,8 @@ import re
 import zipfile
 
 import pytest
-from packages import WINDOWS_BUILD, make_package, run
+from box import WINDOWS_BUILD
+from packages import make_package, run
 from windows_checks import CL, STORED, cached, put_project
 
 pytest_plugins = ["wine_box"]

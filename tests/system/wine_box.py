@@ -15,9 +15,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from box import ROOT, Box
+from box import ROOT, WINDOWS_BUILD, Box
 
-BINARIES = ROOT / "build/windows-cross/bin"
+BINARIES = WINDOWS_BUILD / "bin"
 STANDINS = Path(os.environ.get("KILN_STANDINS", ROOT / "build/windows-cross/standins"))
 PREFIX = ROOT / "build/wine-prefix"
 WINE_ENVIRONMENT = {
