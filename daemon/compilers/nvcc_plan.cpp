@@ -16,6 +16,10 @@ namespace {
 // From here on the front ends take --frandom-seed.
 constexpr int kFirstMajorWithSeed = 13;
 
+// A heap of huge pages, grown 32 MiB at a time. cudafe++ spends up to a fifth of its time on page faults.
+constexpr std::string_view kHugePagesAssignment =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432";
+
 struct OutputOption {
   std::string_view tool;
   std::string_view option;
@@ -314,6 +318,8 @@ Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocatio
   Result<PlanText> text = invocation.is_for_windows ? read_windows_plan_text(dry_run, environment, read_file)
                                                     : read_plan_text(dry_run);
   if (!text) return text.refusal();
+  if (!invocation.is_for_windows && !environment.find("GLIBC_TUNABLES"))
+    text->assignments.emplace_back(kHugePagesAssignment);
   return Planner(invocation, context).plan(std::move(*text));
 }
 

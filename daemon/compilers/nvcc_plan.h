@@ -20,7 +20,7 @@ struct PlanContext {
 };
 
 // Turns the output of `nvcc --dryrun` into steps. Refuses a plan with anything that it does not know.
-// The last two are for a Windows plan's cl commands.
+// `read_file` is for a Windows plan's cl commands.
 Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation, const PlanContext& context,
                            const Environment& environment = Environment(Strings()),
                            const ReadFile& read_file = {});

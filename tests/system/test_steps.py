@@ -125,6 +125,18 @@ def test_nvcc_wrapper_is_split_only_if_it_does_nothing_else(box, before, is_spli
     assert (box.runs()["cicc"], box.stats()["cache"]["keys"] > 1) == (1, is_split)
 
 
+@pytest.mark.parametrize("own", [None, "", "glibc.malloc.top_pad=4096"])
+def test_steps_ask_for_huge_pages_unless_the_user_tunes_glibc(box, own):
+    box.put("a.cu", KERNEL)
+    seen = box.work / "seen"
+    box.script("host/g++", f'printenv GLIBC_TUNABLES >> {seen}\nexec {shutil.which("g++")} "$@"')
+    if own is not None:
+        box.env["GLIBC_TUNABLES"] = own
+    assert box.launch("nvcc -ccbin host/g++ -DVALUE=1 -c a.cu").returncode == 0
+    of_host_compile = seen.read_text().splitlines()[-1]
+    assert "glibc.malloc.hugetlb=1" in of_host_compile if own is None else of_host_compile == own
+
+
 def test_wrapper_that_closes_descriptors(box):
     box.put("a.cu", KERNEL)
     box.put("host/g++", f'#!/bin/bash\nexec {shutil.which("g++")} "$@" 200>&-\n').chmod(0o755)
