@@ -91,6 +91,11 @@ std::optional<StepOutcome> StepRunner::cut_off(const pb::Cutoff& cutoff, const s
   if (outcome.run.failed()) return std::nullopt;
   const std::optional<Session::Found> found = session_.find(command_for(cutoff.from_ir()), cancelled, false);
   if (!found || !found->reply.has_hit()) return std::nullopt;
+  // Diagnostics are on standard error. The rest comes of how the fingerprint run is stopped.
+  Texts& texts = outcome.run.text;
+  texts.erase(
+      std::remove_if(texts.begin(), texts.end(), [](const pb::Text& text) { return !text.is_stderr(); }),
+      texts.end());
   const StepOutcome ptx = outcome_of(found->reply.hit());
   outcome.run.duration_us += ptx.run.duration_us;
   outcome.entries.push_back(ptx.entries[0]);

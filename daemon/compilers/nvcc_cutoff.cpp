@@ -10,6 +10,8 @@ namespace {
 // Where tests/system/test_cutoff.py has shown that equal IR means an equal object.
 constexpr std::array kCutoffReleases = {"12.0", "13.0", "13.2"};
 
+constexpr int kFirstMajorWithLinkerOptions = 13;
+
 // The mutation test covers these. Options with two dashes are mostly the front end's.
 bool is_proven_for_cutoff(const std::string& word) {
   constexpr std::array kBackEnd = {"-arch",
@@ -43,7 +45,7 @@ bool can_cut_off(std::string_view release, const Invocation& invocation) {
          });
 }
 
-void add_cutoff(pb::Step& step) {
+void add_cutoff(pb::Step& step, int major) {
   Strings words(step.arguments().begin(), step.arguments().end());
   const std::string ptx = step.outputs(0);
   if (step.inputs().empty() || !std::ranges::all_of(words, is_proven_for_cutoff)) return;
@@ -87,6 +89,9 @@ void add_cutoff(pb::Step& step) {
   }
   *value_of(words, "-o") = lto_ir;
   words.emplace_back("-lto");  // Stops it before the optimiser.
+  // Sooner still: the linker that follows the front end prints its version and exits.
+  if (ir != lto_ir && major >= kFirstMajorWithLinkerOptions)
+    words.insert(words.end(), {"--Xlnk", "-version"});
   words.insert(words.end(), cutoff.extra_arguments().begin(), cutoff.extra_arguments().end());
   fingerprint.mutable_arguments()->Assign(words.begin(), words.end());
   *step.mutable_cutoff() = std::move(cutoff);

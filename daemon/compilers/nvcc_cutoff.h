@@ -17,7 +17,7 @@ inline constexpr std::string_view kFingerprintTool = "cicc_fingerprint";
 bool can_cut_off(std::string_view release, const Invocation& invocation);
 
 // Leaves a cicc step as it is if it has an option under which that is not known to be safe.
-void add_cutoff(pb::Step& step);
+void add_cutoff(pb::Step& step, int major);
 
 // Whether cicc's text is all the front end's, which a fingerprint run prints again.
 bool is_front_end_text(std::string_view text);

@@ -106,7 +106,7 @@ class Planner {
     for (pb::Step& step : *plan_.mutable_steps()) {
       drop_unused_outputs(step);
       if (step.tool() == "cicc" || step.tool() == "ptxas") drop_temporary_names_from_key(step);
-      if (step.tool() == "cicc" && cuts_off_) add_cutoff(step);
+      if (step.tool() == "cicc" && cuts_off_) add_cutoff(step, major_);
       // Two passes over one input would write the same file.
       if (step.has_cutoff() && !irs.insert(step.cutoff().from_ir().inputs(0)).second) step.clear_cutoff();
     }

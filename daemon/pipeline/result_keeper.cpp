@@ -139,7 +139,9 @@ std::optional<Refusal> ResultKeeper::store_step(const pb::Report& report, const 
 std::optional<bool> ResultKeeper::store_by_ir(const pb::Report& report, pb::Entry entry) {
   const pb::Step& step = report.command().step();
   // The back end's warnings hold line numbers that the IR need not, and would be lost.
-  const auto is_repeatable = [](const pb::Text& text) { return is_front_end_text(text.bytes()); };
+  const auto is_repeatable = [](const pb::Text& text) {
+    return text.is_stderr() && is_front_end_text(text.bytes());
+  };
   if (!step.has_cutoff() || entry.outputs().files_size() != step.outputs_size() ||
       !std::ranges::all_of(report.text(), is_repeatable)) {
     return std::nullopt;

@@ -98,6 +98,16 @@ TEST(Plan, CutsOffOnlyOnTestedReleases) {
   EXPECT_FALSE(has_text(shape(*result), "*"));
 }
 
+TEST(Plan, StopsAFingerprintAtTheLinkerWhereCiccTakesOptionsForIt) {
+  for (const auto& [name, stops] : {std::pair("12.0-gcc", false), std::pair("13.0-gcc", true)}) {
+    const Result<pb::Plan> result = plan(fixture(name));
+    ASSERT_TRUE(result) << name;
+    const auto cicc = std::ranges::find_if(result->steps(), &pb::Step::has_cutoff);
+    ASSERT_NE(cicc, result->steps().end()) << name;
+    EXPECT_EQ(contains(cicc->cutoff().fingerprint().arguments(), "--Xlnk"), stops) << name;
+  }
+}
+
 constexpr std::string_view kPreprocess =
     "#$ gcc -E -D__CUDACC_VER_MAJOR__=13 -D__CUDACC_VER_MINOR__=0 p.cu -o /tmp/tmpxft_00000001_1.cpp1.ii\n";
 
