@@ -11,6 +11,15 @@ namespace {
 // Results kept for one command and source, which differ in their headers or tools.
 constexpr int kMaxEntriesPerKey = 32;
 
+pb::Manifest with_first(const pb::Manifest& before, const Digest& id) {
+  pb::Manifest after;
+  after.add_entries(id.raw());
+  for (const std::string& other : before.entries()) {
+    if (other != id.view() && after.entries_size() < kMaxEntriesPerKey) after.add_entries(other);
+  }
+  return after;
+}
+
 }  // namespace
 
 Store::Store(const std::string& cache_directory)
@@ -58,6 +67,19 @@ void Store::set_max_size(uint64_t bytes) {
   index_.put_max_size(bytes);
 }
 
+std::optional<Digest> Store::unrecorded_hit(const Digest& key) const {
+  const std::lock_guard lock(hits_mutex_);
+  const auto found = last_hits_.find(key);
+  return found == last_hits_.end() ? std::nullopt : std::optional(found->second);
+}
+
+pb::Manifest Store::manifest(const Digest& key) const {
+  const std::optional<Digest> hit = unrecorded_hit(key);
+  pb::Manifest recorded = index_.manifest(key);
+  if (hit && contains(recorded.entries(), hit->view())) return with_first(recorded, *hit);
+  return recorded;
+}
+
 bool Store::read_entry(const Digest& id, pb::Entry& entry) const {
   std::string bytes;
   try {
@@ -79,6 +101,7 @@ void Store::note_hit(const Digest& key, const Digest& id, const pb::Outputs& out
   for (const pb::OutputFile& file : outputs.files()) hit.outputs.push_back(Digest::from_raw(file.digest()));
   const std::lock_guard lock(hits_mutex_);
   hits_.push_back(std::move(hit));
+  last_hits_[key] = id;
 }
 
 Digest Store::put_file(const std::string& path) {
@@ -98,7 +121,9 @@ Digest Store::put_bytes(std::string_view bytes) {
 Digest Store::put_entry(const Digest& key, const pb::Entry& entry) {
   const Digest id = put_bytes(entry.SerializeAsString());
   const std::lock_guard lock(write_mutex_);
-  put_first(key, id);
+  index_.put_manifest(key, with_first(manifest(key), id));
+  const std::lock_guard hits_lock(hits_mutex_);
+  last_hits_.erase(key);
   return id;
 }
 
@@ -116,16 +141,6 @@ Digest Store::put_blob(const Source& source, uint64_t size, uint64_t max_disk_si
   return blob.digest;
 }
 
-void Store::put_first(const Digest& key, const Digest& id) {
-  const pb::Manifest before = index_.manifest(key);
-  pb::Manifest after;
-  after.add_entries(id.raw());
-  for (const std::string& other : before.entries()) {
-    if (other != id.view() && after.entries_size() < kMaxEntriesPerKey) after.add_entries(other);
-  }
-  index_.put_manifest(key, after);
-}
-
 void Store::record_hits() {
   std::vector<Hit> hits;
   {
@@ -134,11 +149,16 @@ void Store::record_hits() {
   }
   for (const Hit& hit : hits) {
     const std::lock_guard lock(write_mutex_);
-    const pb::Manifest manifest = index_.manifest(hit.key);
-    if (!contains(manifest.entries(), hit.id.view())) continue;  // Cleared or evicted since.
-    for (const Digest& output : hit.outputs) index_.use({Item::Kind::Blob, output}, std::nullopt);
-    index_.use({Item::Kind::Blob, hit.id}, std::nullopt);
-    put_first(hit.key, hit.id);
+    const std::optional<Digest> noted = unrecorded_hit(hit.key);
+    const pb::Manifest latest = manifest(hit.key);
+    if (contains(latest.entries(), hit.id.view())) {  // Else cleared or evicted since.
+      for (const Digest& output : hit.outputs) index_.use({Item::Kind::Blob, output}, std::nullopt);
+      index_.use({Item::Kind::Blob, hit.id}, std::nullopt);
+      index_.put_manifest(hit.key, latest);
+    }
+    const std::lock_guard hits_lock(hits_mutex_);
+    const auto last = last_hits_.find(hit.key);
+    if (last != last_hits_.end() && last->second == noted) last_hits_.erase(last);
   }
 }
 

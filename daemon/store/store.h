@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "daemon/store/blob_store.h"
@@ -26,11 +27,12 @@ class Store {
 
   std::string journal_directory() const { return claim_.directory + "/journal"; }
   const std::string& blob_directory() const { return blobs_.directory(); }
-  pb::Manifest manifest(const Digest& key) const { return index_.manifest(key); }
+  // The entry that was hit or stored last comes first.
+  pb::Manifest manifest(const Digest& key) const;
   // False if it is gone or damaged.
   bool read_entry(const Digest& id, pb::Entry& entry) const;
   bool has_outputs(const pb::Outputs& outputs) const;
-  // Takes effect at the next maintain().
+  // Reaches the disk at the next maintain().
   void note_hit(const Digest& key, const Digest& id, const pb::Outputs& outputs);
 
   // Stores nothing if `source` throws.
@@ -70,7 +72,7 @@ class Store {
     std::vector<Digest> outputs;
   };
 
-  void put_first(const Digest& key, const Digest& id);
+  std::optional<Digest> unrecorded_hit(const Digest& key) const;
   std::string index_directory() const { return claim_.directory + "/index"; }
   Index open_index();
   void add_notice(std::string notice);
@@ -87,8 +89,9 @@ class Store {
   BlobStore blobs_;
   Index index_;
   std::mutex write_mutex_;  // Held for one item at a time.
-  std::mutex hits_mutex_;
+  mutable std::mutex hits_mutex_;
   std::vector<Hit> hits_;
+  std::unordered_map<Digest, Digest> last_hits_;  // By key, the entry that the index is yet to put first.
   std::atomic<uint64_t> max_size_ = index_.max_size();
   int unswept_folders_ = blobs_.was_closed() ? 0 : BlobStore::kFolders;
   bool has_told_of_disk_ = false;

@@ -59,6 +59,26 @@ TEST_F(StoreTest, EvictsTheLeastRecentlyUsedAcrossRestarts) {
   EXPECT_TRUE(use(store, 19));
 }
 
+TEST_F(StoreTest, TheEntryUsedLastComesFirstWheneverHitsAreRecorded) {
+  Store store(root_);
+  std::vector<Digest> ids;
+  Digest last;
+  for (int turn = 0; turn < 300; ++turn) {
+    const auto choice = ids.empty() ? 0 : random_() % 3;
+    if (choice == 0) {
+      pb::Entry entry;
+      entry.mutable_outputs()->set_compile_us(random_() % 8);
+      last = ids.emplace_back(store.put_entry(key(1), entry));
+    } else if (choice == 1) {
+      last = ids[random_() % ids.size()];
+      store.note_hit(key(1), last, {});
+    } else {
+      store.maintain();
+    }
+    ASSERT_EQ(store.manifest(key(1)).entries(0), last.raw()) << turn;
+  }
+}
+
 TEST_F(StoreTest, ClearingLeavesNothingEvenWithHitsPending) {
   Store store(root_);
   add(store, 1);
