@@ -14,8 +14,16 @@ namespace {
 
 std::string read_pem(const std::string& path) { return path.empty() ? "" : read_file(path, 4 << 20); }
 
+// A connection that was lost while idle shows only when a call fails on it. The codes are those of
+// may_be_lost_connection(), and every call of ours is safe to repeat.
+constexpr const char* kSecondTry = R"({"methodConfig": [{"name": [{}], "retryPolicy": {
+  "maxAttempts": 2, "initialBackoff": "0.01s", "maxBackoff": "0.01s", "backoffMultiplier": 1,
+  "retryableStatusCodes": ["UNAVAILABLE", "UNKNOWN"]}}]})";
+
 grpc::ChannelArguments channel_arguments() {
   grpc::ChannelArguments arguments;
+  arguments.SetServiceConfigJSON(kSecondTry);
+  arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 4 << 20);  // Holds any batch.
   arguments.SetMaxReceiveMessageSize(16 << 20);
   // By default a server that is back may go untried for two minutes.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);

@@ -19,4 +19,9 @@ inline grpc::StatusCode remote_code_of(const std::exception& error) {
   return remote == nullptr ? grpc::UNKNOWN : remote->code;
 }
 
+// On Windows, gRPC gives a socket's errors no code.
+inline bool may_be_lost_connection(grpc::StatusCode code) {
+  return code == grpc::UNAVAILABLE || code == grpc::UNKNOWN;
+}
+
 }  // namespace kiln

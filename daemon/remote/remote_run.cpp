@@ -67,7 +67,14 @@ re::ActionResult RemoteRun::execute(ReapiServer& server, const std::function<Pac
   for (bool is_last = false;; is_last = true) {
     execution.enter(Execution::Stage::Sending);
     server.blobs().upload(action.blobs);
-    re::ExecuteResponse response = execution.run(server.connection(), action.digest, dispatch.recache());
+    re::ExecuteResponse response;
+    try {
+      response = execution.run(server.connection(), action.digest, dispatch.recache());
+    } catch (const RemoteError& error) {
+      // gRPC repeats no call that has begun to answer. The action may still be running, and is then joined.
+      if (is_last || !may_be_lost_connection(error.code)) throw;
+      continue;
+    }
     const auto code = static_cast<grpc::StatusCode>(response.status().code());
     if (code == grpc::OK) return std::move(*response.mutable_result());
     const bool is_over_limit = code == grpc::DEADLINE_EXCEEDED || code == grpc::RESOURCE_EXHAUSTED;

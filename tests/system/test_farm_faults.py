@@ -1,5 +1,6 @@
 """No fault of a farm fails or hangs a compile."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -91,6 +92,27 @@ def test_a_partition_in_mid_step(simple, worker):
     launcher, _ = start_slow_compile(simple, worker)
     relay.connected.clear()
     assert finish(simple, launcher) == f"kiln: building without {relay.url}: no answer in time\n"
+
+
+def test_a_connection_that_was_lost_while_idle_costs_nothing(simple, worker):
+    relay = Relay(worker.port)
+    simple.use_farm(relay.url)
+    for number in range(1, 4):
+        simple.check(f"gcc -c a.c -DNUMBER={number}", "miss.*on a worker")
+        wait_until(lambda stored=number: simple.stats()["remote"]["uploaded"] == stored, 120)
+        relay.forget_connections()
+    assert simple.stats()["remote"]["faults"] == 0
+
+
+def test_a_step_outlives_its_connection(simple, worker):
+    relay = Relay(worker.port)
+    simple.use_farm(relay.url)
+    launcher, assembler = start_slow_compile(simple, worker)
+    relay.reset_connections()
+    with contextlib.suppress(ProcessLookupError):  # The worker starts it anew if the daemon is slow to return.
+        os.kill(assembler, signal.SIGCONT)
+    assert finish(simple, launcher) == ""
+    assert "on a worker" in simple.outcomes()[-1]
 
 
 def test_a_slow_link(simple, worker):

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 
 import pytest
+from box import wait_until
+from relay import Relay
 from windows_checks import CL, ON_WORKER, POINT, STORED, put_project, succeed
 from wine_box import CUDA_SOURCE, names_in_own_pdb, windows_path
 from wine_worker import WineWorker
@@ -44,6 +46,17 @@ def test_a_debug_build_compiles_on_a_worker(box, compiler):
         box.put("point.h", "#define VALUE 2\n")
         assert box.launch(line).returncode != 0
         assert "it failed on a worker; failed" in box.outcomes()[-1]
+
+
+def test_a_connection_that_was_lost_while_idle_costs_nothing(box):
+    with WineWorker(box) as worker:
+        relay = Relay(worker.port)
+        box.use_farm(relay.url, jobs=0)
+        succeed(box, [*CL, "/Iinclude", "a.cpp"], ON_WORKER)
+        wait_until(lambda: box.stats()["remote"]["uploaded"] == 1, 120)
+        relay.forget_connections()
+        assert succeed(box, [*CL, "/Iinclude", "b.cpp"], ON_WORKER).stderr == b""
+        assert box.stats()["remote"]["faults"] == 0
 
 
 def test_the_steps_of_nvcc_compile_on_a_worker(box):
