@@ -32,4 +32,5 @@ elseif(KILN_TESTS)
   add_subdirectory(tests)
 endif()
 
+include(cmake/PrecompiledHeaders.cmake)
 include(cmake/Packaging.cmake)

@@ -40,27 +40,14 @@ function(add_launcher_for_workers)
   target_compile_options(kiln_for_workers PRIVATE -fno-sanitize=all -g0 -ffunction-sections)
   target_link_options(kiln_for_workers PRIVATE -fno-sanitize=all -static -s -Wl,--gc-sections)
   target_link_libraries(kiln_for_workers PRIVATE ${PROTOBUF_LITE_ARCHIVE} ${XXHASH_ARCHIVE} ${ZSTD_ARCHIVE})
+  target_precompile_headers(kiln_for_workers PRIVATE ${KILN_HEADERS_EVERYWHERE})
   add_dependencies(kiln_for_workers kiln_proto)
   add_dependencies(kiln kiln_for_workers)
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/client/farm/survey_linux.cpp TARGET_DIRECTORY kiln
     APPEND PROPERTY COMPILE_DEFINITIONS KILN_LAUNCHER_FOR_WORKERS="$<TARGET_FILE:kiln_for_workers>")
 endfunction()
 
-# An unoptimised build spends most of its time on the same headers.
-function(precompile_headers)
-  set(everywhere <algorithm> <chrono> <filesystem> <functional> <future> <map> <set> <thread> <proto/local.pb.h>)
-  target_precompile_headers(kiln_for_workers PRIVATE ${everywhere})
-  target_precompile_headers(kiln_common PRIVATE ${everywhere})
-  target_precompile_headers(kiln REUSE_FROM kiln_common)
-  target_precompile_headers(kiln_reapi PRIVATE
-    ${everywhere} <fmt/format.h> <grpcpp/grpcpp.h> <proto/reapi/remote_execution.grpc.pb.h>)
-  foreach(target kiln_daemon kiln_executor kiln_web kiln_worker kilnd unit_tests)
-    target_precompile_headers(${target} REUSE_FROM kiln_reapi)
-  endforeach()
-endfunction()
-
 # Once the targets exist.
 set(KILN_TESTS ON)
 cmake_language(DEFER CALL add_launcher_for_workers)
 cmake_language(DEFER CALL link_sanitizer_settings kiln kilnd unit_tests without_seccomp)
-cmake_language(DEFER CALL precompile_headers)

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "common/files.h"
@@ -116,7 +117,7 @@ TEST(Plan, CutsOffOnlyAStepWithAnInputAndAnOutput) {
                                                 {"-o p.ptx", false},
                                                 {"/tmp/tmpxft_00000001_1.cpp1.ii -olto -o p.ptx", false}};
   for (const auto& [arguments, cuts_off] : cases) {
-    const Result<pb::Plan> result = plan(std::string(kPreprocess) + "#$ cicc " + arguments);
+    const Result<pb::Plan> result = plan(fmt::format("{}#$ cicc {}", kPreprocess, arguments));
     ASSERT_TRUE(result) << arguments;
     EXPECT_EQ(result->steps(1).has_cutoff(), cuts_off) << arguments;
   }
