@@ -1,13 +1,8 @@
 """A mount namespace of its own, as a container has."""
 
-import os
 import shlex
 import subprocess
 from pathlib import Path
-
-import pytest
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0 and "CI" not in os.environ, reason="needs root")
 
 
 class Container:

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from box import Box
-from outside_servers import unavailable
+from needs import unavailable
 
 # Its arguments are the root, an empty folder, and the directories to show at their own paths.
 ENTER = """

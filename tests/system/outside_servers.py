@@ -13,15 +13,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pytest
 from box import BINARIES, ROOT, wait_until
+from needs import unavailable
 
 TOOLS = Path(os.environ.get("KILN_TEST_TOOLS", ROOT / "build/tools"))
 START_LIMIT_S = 120
-
-
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def tool(name, part):

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from box import ROOT
-from outside_servers import unavailable
+from needs import unavailable
 
 LINUX_BUILD = ROOT / "build/release"
 EXAMPLE = ROOT / "examples/particles"

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from box import BINARIES, ROOT
-from wine_box import names_in_own_pdb, require
+from needs import require
+from wine_box import names_in_own_pdb
 
 DOTNET = Path(os.environ.get("KILN_TEST_TOOLS", ROOT / "build/tools")) / "dotnet/lib/dotnet"
 VISUAL_STUDIO = "Visual Studio 17 2022"

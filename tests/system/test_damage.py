@@ -6,7 +6,8 @@ import signal
 
 import pytest
 from box import is_running, wait_until
-from container import Container, needs_root
+from container import Container
+from needs import needs_root
 from project import Project
 
 

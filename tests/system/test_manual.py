@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 from box import BINARIES, ROOT
-from outside_servers import unavailable
+from needs import unavailable
 from packages import run
 
 PACKAGE = ROOT / "deploy/package"

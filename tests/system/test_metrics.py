@@ -10,7 +10,8 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 from box import ROOT, wait_until
-from outside_servers import free_ports, unavailable
+from needs import unavailable
+from outside_servers import free_ports
 from worker_client import GATED, serve_fixture, wait_at_gates  # noqa: F401
 from workers import make_certificates
 

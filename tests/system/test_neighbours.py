@@ -8,7 +8,8 @@ import stat
 
 import pytest
 from box import BINARIES, Box, wait_until
-from container import Container, needs_root
+from container import Container
+from needs import needs_root
 from project import Project
 from workers import UNPRIVILEGED, open_directory
 

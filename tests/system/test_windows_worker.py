@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import grpc
 import pytest
 from box import wait_until
+from needs import require
 from outside_servers import BuildGrid
-from wine_box import WineBox, linux_path, require, start_wine, windows_path
+from wine_box import WineBox, linux_path, start_wine, windows_path
 from wine_worker import KILND, WineWorker
 from worker_client import (
     Client,

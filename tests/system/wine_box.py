@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 from box import ROOT, WINDOWS_BUILD, Box
+from needs import require
 
 BINARIES = WINDOWS_BUILD / "bin"
 STANDINS = Path(os.environ.get("KILN_STANDINS", ROOT / "build/windows-cross/standins"))
@@ -32,12 +33,6 @@ CUDA_SOURCE = """struct Point { int x, y; };
 __global__ void fill(Point* points) { points[threadIdx.x].x = 1; }
 int run(Point* points) { fill<<<1, 1>>>(points); return points->y; }
 """
-
-
-def require(present, what):
-    """Skips the test, except in CI, where nothing may be missing."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
 
 
 def windows_path(path):
