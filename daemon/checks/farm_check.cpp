@@ -3,6 +3,7 @@
 #include "common/daemon_client.h"
 #include "common/process.h"
 #include "daemon/checks/diagnosis.h"
+#include "daemon/reapi/token.h"
 #include "daemon/remote/reapi_server.h"
 #include "daemon/remote/s3_bucket.h"
 
@@ -11,12 +12,6 @@ namespace {
 
 bool is_refusal(const std::exception& error) {
   return remote_code_of(error) == grpc::UNAUTHENTICATED || remote_code_of(error) == grpc::PERMISSION_DENIED;
-}
-
-std::string token_of(const Settings& settings) {
-  if (!settings.remote_token.empty() || settings.remote_token_file.empty()) return settings.remote_token;
-  const std::string text = read_file(settings.remote_token_file, 64 << 10);
-  return std::string(trimmed(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)));
 }
 
 class FarmCheck {
@@ -48,7 +43,7 @@ class FarmCheck {
         server_ = std::make_unique<S3Bucket>(settings_.remote, Environment(farm_.aws_variables()), timeout());
         return true;
       }
-      const std::string token = token_of(settings_);
+      const std::string token = token_from(settings_.remote_token, settings_.remote_token_file);
       has_token_ = !token.empty();
       auto server = std::make_unique<ReapiServer>(ServerAddress{settings_.remote, token, settings_.remote_ca,
                                                                 settings_.remote_cert, settings_.remote_key});

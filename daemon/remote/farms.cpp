@@ -1,6 +1,7 @@
 #include "daemon/remote/farms.h"
 
 #include "daemon/inputs/memo.h"
+#include "daemon/reapi/token.h"
 
 namespace kiln {
 namespace {
@@ -9,11 +10,8 @@ constexpr size_t kFarmsWorthKeeping = 8;
 
 // Returns why not, if the file cannot be read.
 std::string read_token(pb::FarmSettings& settings) {
-  if (settings.token_file().empty() || !settings.token().empty()) return "";
   try {
-    const std::string text = read_file(settings.token_file(), 64 << 10);
-    settings.set_token(
-        std::string(trimmed(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0))));
+    settings.set_token(token_from(settings.token(), settings.token_file()));
     return "";
   } catch (const std::exception& error) {
     return error.what();

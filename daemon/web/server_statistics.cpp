@@ -1,20 +1,14 @@
 #include "daemon/web/server_statistics.h"
 
-#include "common/files.h"
 #include "common/text.h"
 #include "daemon/reapi/connection.h"
+#include "daemon/reapi/token.h"
 #include "proto/status.grpc.pb.h"
 
 namespace kiln {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string token_of(const pb::FarmSettings& settings) {
-  if (settings.token_file().empty() || !settings.token().empty()) return settings.token();
-  const std::string text = read_file(settings.token_file(), 64 << 10);
-  return std::string(trimmed(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)));
-}
 
 // The names end up on a terminal, so nothing else is taken from another machine.
 bool holds_only_figures(const Json& json, int depth) {
@@ -31,8 +25,8 @@ Json server_statistics(const pb::FarmSettings& settings) {
   if (settings.url().empty()) throw std::runtime_error("no server is set; see the setting 'remote'");
   if (settings.url().starts_with("s3://"))
     throw std::runtime_error(settings.url() + " is a bucket, which keeps no statistics");
-  Connection connection({settings.url(), token_of(settings), settings.ca_file(), settings.certificate_file(),
-                         settings.key_file()});
+  Connection connection({settings.url(), token_from(settings.token(), settings.token_file()),
+                         settings.ca_file(), settings.certificate_file(), settings.key_file()});
   Connection::Call call(connection,
                         std::chrono::milliseconds(std::max<uint64_t>(settings.timeout_ms(), 5000)));
   pb::ServerStatistics answer;

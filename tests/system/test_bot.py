@@ -387,7 +387,7 @@ def test_farm_with_mutual_tls_and_tokens(tmp_path):
         refused_worker("anonymous", tls, None, "token")
         refused_worker("stranger", tls, foreign, "token")
         renewed = refused_worker("expired", tls, tls, "wrong-token")
-        (renewed.home / "token-file").write_text(token)
+        (renewed.home / "token-file").write_text(f" {token}\r\n", encoding="utf-16")  # As PowerShell saves it.
         wait_for_log(renewed, "joined")
         pids = [grid.scheduler_pid, *grid.worker_pids, int((grid.dir / "postgres.pid").read_text())]
     assert not any(map(is_running, pids))

@@ -1,16 +1,14 @@
 #include "daemon/worker/bot/link.h"
 
-#include "common/files.h"
 #include "daemon/reapi/cas_client.h"
+#include "daemon/reapi/token.h"
 
 namespace kiln {
 namespace {
 
 std::string read_token(const std::string& path) {
-  if (path.empty()) return "";
-  std::string token = read_file(path, 64 << 10);
-  token.erase(token.find_last_not_of(" \t\r\n") + 1);
-  if (token.empty()) throw std::runtime_error(path + " holds no token");
+  std::string token = token_from("", path);
+  if (token.empty() && !path.empty()) throw std::runtime_error(path + " holds no token");
   return token;
 }
 

@@ -24,8 +24,7 @@ std::vector<std::string_view> words_of(std::string_view line) {
 
 Access::Access(const std::string& tokens_file) {
   if (tokens_file.empty()) return;
-  std::string text = read_file(tokens_file, 1 << 20);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  const std::string text = decode_text_file(read_file(tokens_file, 1 << 20), Unmarked::Utf8);
   size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;
