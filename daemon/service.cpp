@@ -46,14 +46,19 @@ pb::Reply Service::route(const pb::Request& request, const Caller& caller) {
   if (request.has_plan_view()) {
     reply.set_note(describe_plan(request.plan_view()));
   } else if (request.has_hit_check()) {
-    pb::Event event;
-    event.set_verdict(request.hit_check().verdict());
-    event.set_detail(request.hit_check().detail());
-    add_note(pb::Event::CHECKED, std::move(event));
+    take_hit_check(request.hit_check());
   } else {
     throw std::runtime_error("the daemon does not know this request");
   }
   return reply;
+}
+
+void Service::take_hit_check(const pb::HitCheck& check) {
+  pb::Event event;
+  event.set_verdict(check.verdict());
+  event.set_detail(check.detail());
+  add_note(pb::Event::CHECKED, std::move(event));
+  if (check.verdict() == pb::HitCheck::DIFFERENT) store_.note_wrong_hit(Digest::from_raw(check.key()));
 }
 
 pb::Reply Service::inspect(const std::string& question) {

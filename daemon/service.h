@@ -23,6 +23,7 @@ class Service {
  private:
   pb::Reply route(const pb::Request& request, const Caller& caller);
   pb::Reply control(pb::Control control);
+  void take_hit_check(const pb::HitCheck& check);
   pb::Reply inspect(const std::string& question);
   void add_note(pb::Event::Outcome outcome, pb::Event event = {});
 

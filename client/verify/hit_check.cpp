@@ -43,6 +43,7 @@ class HitCheck {
   HitCheck(const CommandLine& compiler, const pb::Command& command, const pb::Hit& hit, Session& session)
       : compiler_(compiler),
         command_(command),
+        key_(hit.key()),
         outputs_(hit.outputs()),
         session_(session),
         runner_(command, session) {
@@ -159,7 +160,7 @@ class HitCheck {
     if (verdict == pb::HitCheck::DIFFERENT) say(detail);
     session_.log("checked: " + lower_case(pb::HitCheck::Verdict_Name(verdict)));
     pb::Request request;
-    *request.mutable_hit_check()->mutable_command() = command_;
+    request.mutable_hit_check()->set_key(key_);
     request.mutable_hit_check()->set_verdict(verdict);
     request.mutable_hit_check()->set_detail(detail);
     session_.ask(request);
@@ -168,6 +169,7 @@ class HitCheck {
 
   const CommandLine& compiler_;
   const pb::Command& command_;
+  const std::string& key_;
   const pb::Outputs& outputs_;
   Session& session_;
   LocalRunner runner_;

@@ -26,6 +26,7 @@ constexpr std::pair<Reason, std::string_view> kNames[] = {
     {Reason::Modules, "modules"},
     {Reason::NvccStep, "nvcc_step"},
     {Reason::NoOutput, "no_output"},
+    {Reason::WrongHit, "wrong_hit"},
     {Reason::NewCommand, "new_command"},
     {Reason::ChangedInput, "changed_input"},
     {Reason::ChangedEnvironment, "changed_environment"},

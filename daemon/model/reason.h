@@ -32,6 +32,7 @@ enum class Reason : uint32_t {
   Modules = 116,
   NvccStep = 117,
   NoOutput = 118,
+  WrongHit = 119,
 
   // Why a lookup missed.
   NewCommand = 200,

@@ -72,6 +72,7 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
   if (!key) return bypass(lookup, key.refusal());
 
   pb::Reply reply = hit_or_miss(key->digest, lookup, *invocation);
+  if (reply.has_bypass()) return reply;
   if (reply.has_hit()) {
     if (!lookup.only_asks()) parts_.last_compiles.note(command, *invocation, *key, reply.hit().entry());
     return reply;
@@ -145,6 +146,8 @@ pb::Reply Pipeline::bypass(const pb::Lookup& lookup, const Refusal& why) {
 pb::Reply Pipeline::hit_or_miss(const Digest& key, const pb::Lookup& lookup, const Invocation& invocation) {
   pb::Reply reply;
   Result<pb::Hit> hit = find(key, lookup);
+  // On a miss, the stored steps or the shared cache would bring the wrong result back.
+  if (!hit && hit.refusal().reason == Reason::WrongHit) return bypass(lookup, hit.refusal());
   const auto holds_here = [&](const pb::Inputs& inputs) { return !checker_.find_change(inputs, lookup); };
   const bool may_fetch = !hit && lookup.has_farm() && !lookup.recache() && !lookup.has_undelivered();
   const bool is_fetched = may_fetch && parts_.farm_desk.fetch(lookup, invocation, key, holds_here);
@@ -174,6 +177,7 @@ Result<pb::Hit> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
   if (lookup.has_undelivered()) return Refusal{Reason::Undelivered};
   if (lookup.recache()) return Refusal{Reason::Recache};
   const pb::Manifest manifest = parts_.store.manifest(key);
+  if (manifest.had_wrong_hit()) return Refusal{Reason::WrongHit};
   std::optional<Refusal> nearest;  // Why the most recently used entry does not fit.
   for (const std::string& raw_id : manifest.entries()) {
     const Digest id = Digest::from_raw(raw_id);
@@ -188,6 +192,7 @@ Result<pb::Hit> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
       pb::Hit hit;
       hit.set_blob_directory(parts_.store.blob_directory());
       hit.set_entry(raw_id);
+      hit.set_key(key.raw());
       *hit.mutable_outputs() = entry.outputs();
       return hit;
     }

@@ -35,6 +35,7 @@ constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
     {"special_output", "Write to an ordinary file."},
     {"unreadable_source", "Read the source from an ordinary file."},
     {"malformed_command", "Give the option its value."},
+    {"wrong_hit", "Add what the compiler reads to extra_variables, or compile once with KILN_RECACHE=1."},
 };
 
 }  // namespace

@@ -127,6 +127,13 @@ Digest Store::put_entry(const Digest& key, const pb::Entry& entry) {
   return id;
 }
 
+void Store::note_wrong_hit(const Digest& key) {
+  pb::Manifest manifest;
+  manifest.set_had_wrong_hit(true);
+  const std::lock_guard lock(write_mutex_);
+  index_.put_manifest(key, manifest);
+}
+
 void Store::put_history(const Digest& key, const pb::History& history) {
   const std::lock_guard lock(write_mutex_);
   index_.put_history(key, history);

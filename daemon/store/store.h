@@ -42,6 +42,8 @@ class Store {
   Digest put_bytes(std::string_view bytes);
   // Returns its id.
   Digest put_entry(const Digest& key, const pb::Entry& entry);
+  // Drops all of the key's entries, since what made one wrong is unknown.
+  void note_wrong_hit(const Digest& key);
 
   pb::History history(const Digest& key) const { return index_.history(key); }
   void put_history(const Digest& key, const pb::History& history);

@@ -12,6 +12,7 @@ import time
 
 import pytest
 from box import BINARIES, KERNEL, TOOLKITS
+from workers import Worker
 
 CLANG_CL = shutil.which("clang-cl") or "clang-cl-14"
 HIDDEN = "#include <assert.h>\nnamespace { __device__ int n; __global__ void k() { assert(n++ < VALUE); } }\n"
@@ -236,6 +237,49 @@ def test_a_wrong_hit_is_reported_and_not_used(box, compiler, source, part):
     assert re.fullmatch(r"kiln: the hit for \S*a.o differs .* is \S*a.o.kiln-cached\n", result.stderr.decode())
     assert (box.work / "a.o.kiln-cached").read_bytes() == cached != output.read_bytes()
     assert verdicts(box) == {"different": 1}
+
+
+def after_a_wrong_hit(box):
+    """Returns the command and the object that the compiler now makes."""
+    box.put("a.c", "int f(void) { return VALUE; }\n")
+    line = f"{moody(box, 'gcc')} -c a.c -DMOOD"
+    box.launch(line)
+    box.env["MOOD"] = "-DVALUE=2"
+    assert b"differs" in box.launch(line).stderr
+    del box.env["KILN_VERIFY_HITS"]
+    return line, (box.work / "a.o").read_bytes()
+
+
+def test_a_wrong_hit_is_not_served_again(box):
+    line, right = after_a_wrong_hit(box)
+    assert box.launch("verify").returncode == 0
+    for _ in range(2):
+        (box.work / "a.o").unlink()
+        box.launch(line)
+        assert box.outcomes()[-1] == "bypass: wrong_hit" and (box.work / "a.o").read_bytes() == right
+        box.launch("stop")
+
+
+def test_the_shared_cache_does_not_bring_a_wrong_hit_back(box, tmp_path_factory):
+    with Worker(tmp_path_factory.mktemp("cache-server"), "--slots", "0", "--no-toolchains") as server:
+        box.use_farm(server.url)
+        line, right = after_a_wrong_hit(box)
+        box.launch("stop")  # It waits for uploads.
+        box.launch(line)
+        assert (box.work / "a.o").read_bytes() == right
+        box.become_new_machine()
+        box.launch(line)
+        assert box.outcomes()[-1] == "hit in the shared cache"
+
+
+@pytest.mark.parametrize(("variable", "value"), [("KILN_RECACHE", "1"), ("KILN_EXTRA_VARIABLES", "MOOD")])
+def test_a_command_is_cached_again_after_its_remedy(box, variable, value):
+    line, right = after_a_wrong_hit(box)
+    box.env[variable] = value
+    box.launch(line)
+    box.env.pop("KILN_RECACHE", None)
+    box.launch(line)
+    assert box.outcomes()[-1] == "hit" and (box.work / "a.o").read_bytes() == right
 
 
 @pytest.mark.parametrize(("mood", "words"), [("-Wall", b"in its messages"), ("-Werror=unused", b"the compiler fails")])
