@@ -10,6 +10,7 @@ add_library(kiln_executor STATIC
   resource_name.cpp
   slots.cpp
   startup.cpp
+  stored_message.cpp
   toolchain_search.cpp
   toolchains.cpp
   watch.cpp

@@ -6,6 +6,7 @@
 
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
+#include "daemon/worker/stored_message.h"
 
 namespace kiln {
 
@@ -76,9 +77,9 @@ void BlobFetcher::require_all() const {
   throw MissingBlobs(std::move(digests));
 }
 
-bool BlobFetcher::parse(const re::Digest& digest, google::protobuf::MessageLite& message) {
+bool BlobFetcher::parse(const re::Digest& digest, google::protobuf::Message& message) {
   if (missing_.contains(name_of(digest))) return false;
-  if (!message.ParseFromString(cache_.read(digest)))
+  if (!parse_stored(cache_.read(digest), message))
     refuse_as_invalid(name_of(digest) + " is no " + message.GetTypeName());
   return true;
 }

@@ -19,7 +19,7 @@ class BlobFetcher {
   // Throws MissingBlobs if any were noted.
   void require_all() const;
   // False if the blob is missing. Throws if it is no such message.
-  bool parse(const re::Digest& digest, google::protobuf::MessageLite& message);
+  bool parse(const re::Digest& digest, google::protobuf::Message& message);
   // Throws unless the blob could be a message. To be called before it is fetched.
   static void require_message_size(const re::Digest& digest);
 

@@ -13,6 +13,7 @@ inline constexpr int64_t kMaxInputBytes = int64_t{16} << 30;
 inline constexpr int64_t kMaxBlobBytes = int64_t{8} << 30;
 inline constexpr int64_t kMaxMessageBytes = 16 << 20;    // An Action, a Command, a Directory or a Tree.
 inline constexpr int64_t kMaxDirectoryBytes = 64 << 20;  // All Directory messages of one tree.
+inline constexpr size_t kMaxMessageEntries = 500'000;    // A Tree has two for each directory.
 // bubblewrap takes 9000 words in all, and a variable takes three.
 inline constexpr size_t kMaxCommandWords = 8000;
 inline constexpr size_t kMaxPrintedBytes = 16 << 20;

@@ -34,6 +34,10 @@ def is_running(pid):
         return False
 
 
+def peak_of(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
 def masked(data):
     """Two runs of nvcc differ in its process id and in the times that ptxas reports."""
     return re.sub(rb"tmpxft_[0-9a-f]{8}|Compile time = [0-9.]+", b"", data)

@@ -6,18 +6,13 @@ import signal
 import socket
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
-from box import KERNEL, wait_until
+from box import KERNEL, peak_of, wait_until
 from project import Project
 from workers import Worker
 
 MB = 1_000_000
-
-
-def peak_of(pid):
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
 def run_measured(box, *command, **options):

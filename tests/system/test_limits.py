@@ -7,7 +7,7 @@ import resource
 import shutil
 
 import pytest
-from box import BINARIES
+from box import BINARIES, peak_of
 from worker_client import (
     GATED,
     Code,
@@ -134,15 +134,29 @@ def test_a_stored_message_has_16_mib(capped):
         list(capped.GetTree(root_digest=large))
 
 
-def test_messages_of_millions_of_empty_entries(capped):
-    def entries(field):
-        return bytes([field << 3 | 2, 0]) * (8 * MIB)
+def field(number, content=b""):
+    return bytes([number << 3 | 2, len(content)]) + content
 
-    for method in ("BatchReadBlobs", "BatchUpdateBlobs"):
-        with refused(Code.INVALID_ARGUMENT, "at most 250000 blobs"):
-            path = f"/build.bazel.remote.execution.v2.ContentAddressableStorage/{method}"
-            capped.channel.unary_unary(path)(entries(2), timeout=300)
-    capped.fail(Code.INVALID_ARGUMENT, "cannot be named ''", "true", entries(1))
+
+@pytest.mark.parametrize("method", ["BatchReadBlobs", "BatchUpdateBlobs"])
+def test_a_batch_of_millions_of_empty_entries(capped, method):
+    with refused(Code.INVALID_ARGUMENT, "at most 250000 blobs"):
+        path = f"/build.bazel.remote.execution.v2.ContentAddressableStorage/{method}"
+        capped.channel.unary_unary(path)(field(2) * (8 * MIB), timeout=300)
+
+
+@pytest.mark.parametrize("entry", [field(1), field(15), field(1, field(15) * 63)], ids=["file", "unknown", "nested"])
+def test_a_stored_message_of_millions_of_entries_is_not_parsed(capped, entry):
+    directory = capped.put(entry * (16 * MIB // len(entry)))
+    capped.fail(Code.INVALID_ARGUMENT, "more than 500000 entries", "true", directory)
+    with refused(Code.INVALID_ARGUMENT, "more than 500000 entries"):
+        list(capped.GetTree(root_digest=directory))
+    assert peak_of(capped.worker.process.pid) < 200 * MIB
+
+
+def test_a_stored_message_has_500000_entries(capped):
+    capped.fail(Code.INVALID_ARGUMENT, "cannot be named ''", "true", field(1) * 500_000)
+    capped.fail(Code.INVALID_ARGUMENT, "more than 500000 entries", "true", field(1) * 500_001)
 
 
 def test_the_directories_of_a_tree_hold_64_mib(capped):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 import zstandard
-from box import wait_until
+from box import peak_of, wait_until
 from worker_client import (
     GATED,
     ZSTD,
@@ -137,9 +137,7 @@ def test_a_large_stream_takes_little_memory(serve):
     client = serve("--slots", "0")
     data = bytes(200 << 20)
     assert client.get(client.put(data)) == data
-    with open(f"/proc/{client.worker.process.pid}/status") as status:
-        peak_kb = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-    assert peak_kb < 120 << 10
+    assert peak_of(client.worker.process.pid) < 120 << 20
 
 
 def test_a_tree_in_pages(client):

@@ -8,6 +8,7 @@
 #include "daemon/worker/limits.h"
 #include "daemon/worker/listen/results.h"
 #include "daemon/worker/listen/services.h"
+#include "daemon/worker/stored_message.h"
 #include "daemon/worker/toolchains.h"
 #include "proto/reapi/remote_execution.grpc.pb.h"
 
@@ -72,7 +73,7 @@ class DirectoryWalk {
       const DiskCache::Pin pin = cache_.pin(digest);
       if (!pin) continue;
       re::Directory directory;
-      if (digest.size_bytes() > kMaxMessageBytes || !directory.ParseFromString(cache_.read(digest)))
+      if (digest.size_bytes() > kMaxMessageBytes || !parse_stored(cache_.read(digest), directory))
         refuse_as_invalid(name_of(digest) + " is no Directory");
       for (const re::DirectoryNode& child : directory.directories()) {
         if (seen_.insert(child.digest().hash()).second) next_.push_back(child.digest());

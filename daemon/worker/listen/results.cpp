@@ -2,6 +2,7 @@
 
 #include "daemon/worker/failure.h"
 #include "daemon/worker/limits.h"
+#include "daemon/worker/stored_message.h"
 
 namespace kiln {
 namespace {
@@ -21,7 +22,7 @@ bool has_tree(DiskCache& cache, const re::Digest& digest) {
   if (digest.size_bytes() > kMaxMessageBytes) return false;
   const std::optional<std::string> bytes = read_if_present(cache, digest);
   re::Tree tree;
-  return bytes && tree.ParseFromString(*bytes) && has_files_of(cache, tree.root()) &&
+  return bytes && parse_stored(*bytes, tree) && has_files_of(cache, tree.root()) &&
          std::ranges::all_of(tree.children(), [&](const auto& child) { return has_files_of(cache, child); });
 }
 
