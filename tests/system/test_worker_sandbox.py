@@ -14,6 +14,7 @@ from worker_client import (
     Program,
     client_fixture,  # noqa: F401
     digest_of,
+    gates,
     holding,
     open_gates,
     pb,
@@ -104,7 +105,7 @@ def test_actions_die_with_the_worker(serve):
     assert len(processes) >= 4
     client.worker.kill()
     wait_until(lambda: not any(map(is_running, processes)) and running.done())
-    assert len(os.listdir(client.worker.dir / "actions")) == 1
+    assert len(gates(client)) == 1
     assert "waiting" not in [path.name for path in serve().worker.dir.rglob("*")]
 
 
