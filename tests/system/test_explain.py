@@ -5,6 +5,7 @@ import os
 import pty
 import shutil
 import subprocess
+import time
 
 import pytest
 from box import KERNEL, TWO
@@ -192,9 +193,10 @@ def test_the_last_build_by_cause(simple):
     build()
     simple.put("value.h", "#define VALUE 2\n")
     simple.put(odd, "int e;\n")
+    time.sleep(2)  # The longest pause divides the builds.
     build()
     found = explained(simple)
-    assert found["commands"] in (5, 6)  # The first build's bypass names no output to go by.
+    assert found["commands"] == 5
     assert [(cause["kind"], cause["count"]) for cause in found["causes"][:2]] == [("header", 3), ("source", 1)]
     assert found["causes"][2]["kind"] == "keeps_intermediates" and found["causes"][2]["bypass"]
     text = simple.launch("explain").stdout
