@@ -111,7 +111,7 @@ def test_damaged_blobs_are_compiled_again(box, damage):
     project.build()
     for _ in range(2):
         for blob in sorted((box.cache / "store-0/blobs").glob("*/*")):
-            if project.random.random() < 0.4:
+            if project.random.random() < 0.4 and blob.stat().st_size != 0:
                 damage(blob, project.random)
         assert project.build()["miss"] > 0
     assert project.notices == []
