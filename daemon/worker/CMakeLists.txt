@@ -24,8 +24,10 @@ add_library(kiln_worker STATIC
   listen/address.cpp
   listen/byte_stream_service.cpp
   listen/cache_services.cpp
+  listen/call_queue.cpp
   listen/credentials.cpp
   listen/execution_services.cpp
+  listen/operation_stream.cpp
   listen/operations.cpp
   listen/results.cpp
   listen/server.cpp

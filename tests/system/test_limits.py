@@ -3,6 +3,7 @@
 Past a limit the work would be endless or huge, so the timeouts of Box and Client are the cap on time.
 """
 
+import os
 import resource
 import shutil
 
@@ -185,7 +186,7 @@ def test_outputs_are_128_levels_deep(capped):
 
 
 def test_a_queue_has_2048_operations_and_4096_listeners(serve):
-    client = serve("--slots", "1", wrapper=cap(1024, 4096 + 64))
+    client = serve("--slots", "1", wrapper=cap(1024, 64 + 4 * os.cpu_count()))
     action = client.action(GATED)
     streams = [client.Execute(action_digest=action) for _ in range(2048)]
     names = [next(stream).name for stream in streams]
@@ -196,3 +197,4 @@ def test_a_queue_has_2048_operations_and_4096_listeners(serve):
     with refused(Code.RESOURCE_EXHAUSTED, "too many clients"):
         next(client.WaitExecution(name=names[0]))
     assert client.is_serving()
+    assert len(os.listdir(f"/proc/{client.worker.process.pid}/task")) < 64 + 4 * os.cpu_count()

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import pytest
 from box import wait_until
 from worker_client import (
     EXECUTING,
@@ -98,6 +99,40 @@ def test_an_action_that_nobody_waits_for_is_cancelled(serve):
     wait_at_gates(client, 0)
     with refused(Code.NOT_FOUND):
         next(client.WaitExecution(name=name))
+
+
+def test_calls_that_were_dropped_leave_their_places(serve):
+    client = serve()
+    stream = client.Execute(action_digest=client.action(GATED + "echo done"))
+    name = until_executing(stream).name
+    for _ in range(50):  # 100 at a time, and in all more than may wait at once.
+        heard = [client.WaitExecution(name=name) for _ in range(100)]
+        client.WaitExecution(name=name).cancel()
+        for call in heard:
+            assert next(call).name == name
+            call.cancel()
+    wait_at_gates(client, 1)
+    open_gates(client)
+    assert client.get(response_of(stream).result.stdout_digest) == b"done\n"
+
+
+def test_stages_only_advance_for_calls_that_join_at_any_moment(client):
+    for number in range(20):
+        action = client.action(f"echo {number} joined")
+        for stream in [client.Execute(action_digest=action) for _ in range(30)]:
+            operations = list(stream)
+            stages = [stage_of(operation) for operation in operations]
+            assert stages == sorted(set(stages))
+            assert response_of(operations).result.stdout_digest == digest_of(b"%d joined\n" % number)
+
+
+@pytest.mark.parametrize("method", ["Execute", "WaitExecution"])
+def test_a_request_that_cannot_be_parsed_does_not_stop_the_next(client, method):
+    call = client.channel.unary_stream(f"/build.bazel.remote.execution.v2.Execution/{method}")
+    for _ in range(2):
+        with refused(Code.INTERNAL):
+            next(call(b"\xff", timeout=300))
+    client.succeed(f"echo {method}")
 
 
 def test_a_full_queue_refuses_and_the_heartbeat_goes_on(serve):

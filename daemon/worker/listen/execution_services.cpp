@@ -1,6 +1,5 @@
 #include "daemon/worker/blob_fetcher.h"
-#include "daemon/worker/listen/results.h"
-#include "daemon/worker/listen/services.h"
+#include "daemon/worker/listen/operation_stream.h"
 #include "proto/reapi/operations.grpc.pb.h"
 #include "proto/reapi/remote_execution.grpc.pb.h"
 
@@ -9,7 +8,6 @@ namespace {
 
 namespace longrunning = google::longrunning;
 using Context = grpc::ServerContext;
-using Stream = grpc::ServerWriter<longrunning::Operation>;
 
 std::string mnemonic_of(const Context& context) {
   re::RequestMetadata metadata;
@@ -18,32 +16,50 @@ std::string mnemonic_of(const Context& context) {
   return metadata.action_mnemonic();
 }
 
-class ExecutionService final : public re::Execution::Service {
+class ExecutionService final : public re::Execution::AsyncService {
  public:
-  explicit ExecutionService(const Backend& backend) : backend_(backend), operations_(*backend.operations) {}
-
-  grpc::Status Execute(Context* context, const re::ExecuteRequest* request, Stream* stream) override {
-    return backend_.answer(*context, Right::Write, [&] {
-      const re::Digest& digest = request->action_digest();
-      require_well_formed(digest);
-      if (!re::DigestFunction::Value_IsValid(request->digest_function()))
-        refuse_as_invalid("the only digest function is SHA-256");
-      const InlineWishes wishes = InlineWishes::of(*request);
-      re::Action action;
-      if (const auto response = answer_at_once(*request, action)) {
-        send({operations_.new_name(), digest, re::ExecutionStage::COMPLETED, response}, wishes, *stream);
-      } else {
-        follow(operations_.start(digest, action, mnemonic_of(*context)), *context, wishes, *stream);
-      }
+  explicit ExecutionService(const Backend& backend) : backend_(backend), operations_(*backend.operations) {
+    backend.calls.on_start([this] {
+      accept<re::ExecuteRequest>(&ExecutionService::RequestExecute);
+      accept<re::WaitExecutionRequest>(&ExecutionService::RequestWaitExecution);
     });
   }
 
-  grpc::Status WaitExecution(Context* context, const re::WaitExecutionRequest* request,
-                             Stream* stream) override {
-    return backend_.answer(*context, Right::Write, [&] { follow(request->name(), *context, {}, *stream); });
+ private:
+  // Takes one call of a method after another, until the server shuts down.
+  template <typename Request, typename Ask>
+  void accept(Ask ask) {
+    const auto request = std::make_shared<Request>();
+    const auto stream = OperationStream::create(backend_);
+    CallQueue& calls = backend_.calls;
+    void* const arrival = calls.tag([this, ask, request, stream](bool has_arrived) {
+      if (!has_arrived) return;
+      accept<Request>(ask);
+      const grpc::Status status =
+          backend_.answer(stream->context, Right::Write, [&] { serve(*request, *stream); });
+      if (!status.ok()) stream->refuse(status);
+    });
+    (this->*ask)(&stream->context, request.get(), &stream->writer, calls.get(), calls.get(), arrival);
   }
 
- private:
+  void serve(const re::ExecuteRequest& request, OperationStream& stream) {
+    const re::Digest& digest = request.action_digest();
+    require_well_formed(digest);
+    if (!re::DigestFunction::Value_IsValid(request.digest_function()))
+      refuse_as_invalid("the only digest function is SHA-256");
+    stream.wishes = InlineWishes::of(request);
+    re::Action action;
+    if (const auto response = answer_at_once(request, action)) {
+      stream.report({operations_.new_name(), digest, re::ExecutionStage::COMPLETED, response});
+    } else {
+      stream.follow(operations_.start(digest, action, mnemonic_of(stream.context)));
+    }
+  }
+
+  static void serve(const re::WaitExecutionRequest& request, OperationStream& stream) {
+    stream.follow(request.name());
+  }
+
   // A hit, or word that the Action is missing. Otherwise null, with `action` read.
   std::shared_ptr<re::ExecuteResponse> answer_at_once(const re::ExecuteRequest& request, re::Action& action) {
     const re::Digest& digest = request.action_digest();
@@ -65,29 +81,6 @@ class ExecutionService final : public re::Execution::Service {
     if (is_present) return nullptr;
     *response->mutable_status() = status_of(MissingBlobs({digest}));
     return response;
-  }
-
-  void follow(const std::string& name, const Context& context, const InlineWishes& wishes, Stream& stream) {
-    operations_.follow(name, [&](const Operations::Progress* progress) {
-      return progress != nullptr ? send(*progress, wishes, stream) : !context.IsCancelled();
-    });
-  }
-
-  bool send(const Operations::Progress& progress, const InlineWishes& wishes, Stream& stream) {
-    longrunning::Operation operation;
-    operation.set_name(progress.name);
-    re::ExecuteOperationMetadata metadata;
-    metadata.set_stage(progress.stage);
-    *metadata.mutable_action_digest() = progress.action_digest;
-    operation.mutable_metadata()->PackFrom(metadata);
-    if (!progress.response) return stream.Write(operation);
-    re::ExecuteResponse response = *progress.response;
-    if (response.has_result())
-      backend_.activity.bytes_sent += add_inline_contents(backend_.cache, wishes, *response.mutable_result());
-    operation.set_done(true);
-    operation.mutable_response()->PackFrom(response);
-    stream.WriteLast(operation, {});
-    return true;
   }
 
   const Backend& backend_;

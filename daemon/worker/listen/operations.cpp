@@ -27,6 +27,36 @@ std::shared_ptr<const re::ExecuteResponse> failed(grpc::StatusCode code, const c
 
 }  // namespace
 
+Operations::Follower::Follower(Operations& owner, const std::string& name, Report report)
+    : owner_(owner), name_(name), report_(std::move(report)) {
+  const std::lock_guard lock(owner_.mutex_);
+  operation_ = owner_.find(name);
+  if (owner_.followers_ >= 2 * kMaxOpenOperations) refuse_as_too_much("too many clients are waiting");
+  std::list<Follower*>& followers = operation_->run->followers;
+  place_ = followers.insert(followers.end(), this);
+  ++operation_->followers;
+  ++owner_.followers_;
+}
+
+Operations::Follower::~Follower() {
+  const std::lock_guard lock(owner_.mutex_);
+  operation_->run->followers.erase(place_);
+  --operation_->followers;
+  --owner_.followers_;
+  operation_->last_followed = Clock::now();
+}
+
+Operations::Progress Operations::Follower::progress() const {
+  const std::lock_guard lock(owner_.mutex_);
+  return progress_under_lock();
+}
+
+Operations::Progress Operations::Follower::progress_under_lock() const {
+  const Run& run = *operation_->run;
+  if (!operation_->is_cancelled) return {name_, run.action_digest, run.stage, run.response};
+  return {name_, run.action_digest, Stage::COMPLETED, failed(grpc::CANCELLED, "the action was cancelled")};
+}
+
 Operations::Operations(Executor& executor)
     : executor_(executor),
       name_prefix_(fmt::format("operations/{:x}-", wall_clock_ns())),
@@ -67,9 +97,9 @@ std::string Operations::start(const re::Digest& action_digest, const re::Action&
 
 void Operations::execute(const std::shared_ptr<Run>& run, Job job) {
   job.on_start = [&] {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     run->stage = Stage::EXECUTING;
-    run->changed.notify_all();
+    announce(std::move(lock), *run);
   };
   const auto response = std::make_shared<const re::ExecuteResponse>(executor_.execute(job));
   const int code = response->status().code();
@@ -82,47 +112,32 @@ void Operations::execute(const std::shared_ptr<Run>& run, Job job) {
       say(fmt::format("cannot cache action {}: {}", name_of(run->action_digest), error.what()));
     }
   }
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   run->response = code == grpc::CANCELLED && is_draining_ ? failed(grpc::UNAVAILABLE, kStopping) : response;
   run->stage = Stage::COMPLETED;
-  run->changed.notify_all();
   open_operations_ -= run->wanted_by;
   forget_as_mergeable(*run);
+  announce(std::move(lock), *run);
+  const std::lock_guard ending(mutex_);
   ended_threads_.push_back(std::move(runs_.extract(run).mapped()));
   run_ended_.notify_all();
 }
 
-void Operations::follow(const std::string& name, const Report& report) {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<Operation> operation = find(name);
-  if (followers_ >= 2 * kMaxOpenOperations) refuse_as_too_much("too many clients are waiting");
-  Run& run = *operation->run;
-  const auto leave = [&](Operation* followed) {
-    if (!lock) lock.lock();
-    --followers_;
-    --followed->followers;
-    followed->last_followed = Clock::now();
-  };
-  ++followers_;
-  ++operation->followers;
-  const std::unique_ptr<Operation, decltype(leave)> leaving(operation.get(), leave);
-
-  Progress progress{name, run.action_digest};
-  const auto stage = [&] { return operation->is_cancelled ? Stage::COMPLETED : run.stage; };
-  while (progress.stage != Stage::COMPLETED) {
-    const bool has_changed = run.changed.wait_for(lock, kTick, [&] { return stage() != progress.stage; });
-    progress.stage = stage();
-    progress.response =
-        operation->is_cancelled ? failed(grpc::CANCELLED, "the action was cancelled") : run.response;
-    lock.unlock();
-    if (!report(has_changed ? &progress : nullptr)) return;
-    lock.lock();
+void Operations::announce(std::unique_lock<std::mutex> lock, const Run& run, const Operation* only) {
+  std::vector<std::pair<Report, Progress>> news;
+  for (const Follower* follower : run.followers) {
+    if (only == nullptr || follower->operation_.get() == only)
+      news.emplace_back(follower->report_, follower->progress_under_lock());
   }
+  lock.unlock();
+  for (const auto& [report, progress] : news) report(progress);
 }
 
 void Operations::cancel(const std::string& name) {
-  const std::lock_guard lock(mutex_);
-  give_up(*find(name));
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Operation> operation = find(name);
+  give_up(*operation);
+  announce(std::move(lock), *operation->run, operation.get());
 }
 
 void Operations::drain(bool ends_running_ones) {
@@ -165,7 +180,6 @@ void Operations::give_up(Operation& operation) {
   Run& run = *operation.run;
   if (operation.is_cancelled || run.response) return;
   operation.is_cancelled = true;
-  run.changed.notify_all();
   --open_operations_;
   if (--run.wanted_by != 0) return;
   run.cancellation.request_stop();

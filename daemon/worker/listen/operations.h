@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <unordered_map>
@@ -13,6 +14,8 @@ namespace kiln {
 // What clients have asked to be run. Each request is an operation with its own name, and those for the
 // same action share one run, which goes on while any of them wants it.
 class Operations {
+  struct Operation;
+
  public:
   struct Progress {
     std::string name;
@@ -20,17 +23,39 @@ class Operations {
     re::ExecutionStage::Value stage = re::ExecutionStage::UNKNOWN;
     std::shared_ptr<const re::ExecuteResponse> response;  // Once it is completed.
   };
-  // Called at each change of stage, and with null every second. False if the client has left.
-  using Report = std::function<bool(const Progress*)>;
+  // Called at each change of stage, by any thread. Calls can overtake each other, and one can still come
+  // after the Follower has gone.
+  using Report = std::function<void(const Progress&)>;
+
+  // A client that waits for an operation.
+  class Follower {
+   public:
+    // Throws RemoteError.
+    Follower(Operations& owner, const std::string& name, Report report);
+    Follower(const Follower&) = delete;
+    Follower& operator=(const Follower&) = delete;
+    ~Follower();
+
+    Progress progress() const;
+
+   private:
+    friend Operations;
+    Progress progress_under_lock() const;
+
+    Operations& owner_;
+    const std::string name_;
+    const Report report_;
+    std::shared_ptr<Operation> operation_;
+    std::list<Follower*>::iterator place_;
+  };
 
   explicit Operations(Executor& executor);
   // Cancels what is left, and waits for it.
   ~Operations();
 
   std::string new_name();
-  // These three throw RemoteError.
+  // These two throw RemoteError.
   std::string start(const re::Digest& action_digest, const re::Action& action, const std::string& mnemonic);
-  void follow(const std::string& name, const Report& report);
   void cancel(const std::string& name);
 
   // Takes no more, and ends the queued ones, or all, as UNAVAILABLE, so that clients go elsewhere.
@@ -45,7 +70,7 @@ class Operations {
     std::shared_ptr<const re::ExecuteResponse> response;
     size_t wanted_by = 0;
     std::stop_source cancellation;
-    std::condition_variable changed;
+    std::list<Follower*> followers;
   };
   struct Operation {
     std::shared_ptr<Run> run;
@@ -56,6 +81,8 @@ class Operations {
 
   void execute(const std::shared_ptr<Run>& run, Job job);
   void sweep(const std::stop_token& stop);
+  // Tells the run's followers, or those of one operation, how it stands. Releases the mutex to do so.
+  static void announce(std::unique_lock<std::mutex> lock, const Run& run, const Operation* only = nullptr);
   // These need the mutex.
   std::shared_ptr<Operation> find(const std::string& name);
   void give_up(Operation& operation);

@@ -38,7 +38,8 @@ class StatusService final : public pb::ServerStatus::Service {
 
 void tune(grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // Every call has a thread, so none waits for another. This many are kept for the next calls.
+  // Every call outside the CallQueue has a thread, so none waits for another. This many are kept for the next
+  // calls.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);
   // Two servers on one port would each get half of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -67,11 +68,15 @@ int run_server(const WorkerOptions& options) {
   Executor executor(options);
   Operations operations(executor);
   Turns turns(machine_limits().cores + 1);
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::ServerBuilder builder;
+  CallQueue calls(builder);
   const Backend backend{access,
                         executor.activity(),
                         executor.cache(),
                         executor.toolchains(),
                         turns,
+                        calls,
                         options.slots == 0 ? nullptr : &operations};
   Services services;
   add_cache_services(backend, services);
@@ -81,14 +86,19 @@ int run_server(const WorkerOptions& options) {
       std::make_unique<StatusService>(backend, [&] { return statistics_json(options, executor); }));
   const auto site = start_worker_site(options, executor);
 
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::ServerBuilder builder;
   tune(builder);
   int port = 0;
   builder.AddListeningPort(options.listen, credentials, &port);
   for (const auto& service : services) builder.RegisterService(service.get());
-  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  const auto shut_down = [&](grpc::Server* server) {
+    server->Shutdown(std::chrono::system_clock::now() + 10s);
+    calls.stop();
+    delete server;
+  };
+  const std::unique_ptr<grpc::Server, decltype(shut_down)> server(builder.BuildAndStart().release(),
+                                                                  shut_down);
   if (!server) throw std::runtime_error("cannot listen on " + options.listen);
+  calls.start(machine_limits().cores + 1);
   fmt::print("listening on {}:{}\n", address.host, port);
   std::fflush(stdout);
 
@@ -96,7 +106,6 @@ int run_server(const WorkerOptions& options) {
   }
   server->GetHealthCheckService()->SetServingStatus(false);
   drain(operations);
-  server->Shutdown(std::chrono::system_clock::now() + 10s);
   return 0;
 }
 

@@ -10,6 +10,17 @@ std::string_view header_of(const grpc::ServerContext& context, const char* name)
   return {found->second.data(), found->second.size()};
 }
 
+grpc::Status status_after(const std::function<void()>& body) {
+  try {
+    body();
+    return grpc::Status::OK;
+  } catch (const std::exception& error) {
+    const google::rpc::Status status = status_of(error);
+    if (status.code() == grpc::INTERNAL) say(status.message());
+    return {static_cast<grpc::StatusCode>(status.code()), status.message()};
+  }
+}
+
 Right Backend::right_of(const grpc::ServerContext& context) const {
   return access.right_of(header_of(context, "authorization"));
 }
@@ -19,14 +30,7 @@ grpc::Status Backend::answer(const grpc::ServerContext& context, Right needed,
   const Right right = right_of(context);
   if (right == Right::None) return {grpc::UNAUTHENTICATED, "the token is missing or wrong"};
   if (right < needed) return {grpc::PERMISSION_DENIED, "the token is read-only"};
-  try {
-    body();
-    return grpc::Status::OK;
-  } catch (const std::exception& error) {
-    const google::rpc::Status status = status_of(error);
-    if (status.code() == grpc::INTERNAL) say(status.message());
-    return {static_cast<grpc::StatusCode>(status.code()), status.message()};
-  }
+  return status_after(body);
 }
 
 }  // namespace kiln

@@ -7,6 +7,7 @@
 #include "daemon/worker/disk_cache.h"
 #include "daemon/worker/failure.h"
 #include "daemon/worker/listen/access.h"
+#include "daemon/worker/listen/call_queue.h"
 #include "daemon/worker/listen/operations.h"
 #include "daemon/worker/listen/turns.h"
 
@@ -15,6 +16,9 @@ namespace kiln {
 // Empty if the call has no such header.
 std::string_view header_of(const grpc::ServerContext& context, const char* name);
 
+// Runs `body`, and turns what it throws into a status.
+grpc::Status status_after(const std::function<void()>& body);
+
 // What the services share.
 struct Backend {
   const Access& access;
@@ -22,10 +26,11 @@ struct Backend {
   DiskCache& cache;
   const Toolchains& toolchains;
   Turns& turns;
+  CallQueue& calls;
   Operations* operations;  // Null on a server that is only a cache.
 
   Right right_of(const grpc::ServerContext& context) const;
-  // Runs `body` if the caller has the right, and turns what it throws into a status.
+  // The status after `body`, which runs only if the caller has the right.
   grpc::Status answer(const grpc::ServerContext& context, Right needed,
                       const std::function<void()>& body) const;
 };
