@@ -4,7 +4,7 @@
 
 #include "daemon/worker/listen/results.h"
 #include "daemon/worker/listen/services.h"
-#include "proto/reapi/operations.pb.h"
+#include "proto/reapi/operations.grpc.pb.h"
 
 namespace kiln {
 
