@@ -19,7 +19,7 @@ function(link_sanitizer_settings)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:sanitizer_settings>)
   endforeach()
   if(KILN_SANITIZE MATCHES thread)
-    target_sources(kilnd PRIVATE $<TARGET_OBJECTS:abseil_locks>)
+    target_sources(kilnd PRIVATE $<TARGET_OBJECTS:grpc_handovers>)
   endif()
 endfunction()
 

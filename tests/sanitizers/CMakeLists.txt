@@ -11,4 +11,4 @@ add_library(sanitizer_settings OBJECT settings.cpp)
 target_include_directories(sanitizer_settings PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(sanitizer_settings PRIVATE KILN_SANITIZER_REPORTS="${KILN_SANITIZER_REPORTS}")
 
-add_library(abseil_locks OBJECT abseil_locks.cpp)
+add_library(grpc_handovers OBJECT abseil_locks.cpp completion_queues.cpp)
