@@ -50,7 +50,10 @@ else()
     process_tree_linux.cpp
     steps/jobserver_posix.cpp
     steps/scratch_posix.cpp
+    trace/guardian_linux.cpp
     trace/observer_linux.cpp
+    trace/output_audit_linux.cpp
+    trace/path_views_linux.cpp
     trace/syscall_filter_linux.cpp
     trace/tracee_linux.cpp
     traced_run_linux.cpp)

@@ -19,6 +19,15 @@ Strings roots_for(const std::string& directory, const Settings& settings) {
   return Roots(roots).index_of(directory) ? roots : Strings();
 }
 
+// Only the launcher can tell, since a name like /proc/self/cwd leads elsewhere for the daemon.
+std::string alias_of(const std::string& directory, const Environment& environment) {
+  const std::string named(environment.value_or("PWD", directory));
+  if (named == directory || !named.starts_with('/')) return "";
+  const std::optional<Stamp> first = stamp_of(named);
+  const std::optional<Stamp> second = stamp_of(directory);
+  return first && second && first->device == second->device && first->inode == second->inode ? named : "";
+}
+
 }  // namespace
 
 pb::Command make_command(const CommandLine& compiler, const Environment& environment,
@@ -28,6 +37,8 @@ pb::Command make_command(const CommandLine& compiler, const Environment& environ
   command.set_compiler(compiler.program);
   command.mutable_arguments()->Add(compiler.arguments.begin() + 1, compiler.arguments.end());
   command.set_directory(directory);
+  command.set_directory_alias(alias_of(directory, environment));
+  command.set_access_rights(own_access_rights());
   for (const std::string_view text : environment.assignments())
     command.add_environment(text.data(), text.size());
   command.set_terminal(describe_terminal());

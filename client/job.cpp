@@ -72,6 +72,7 @@ pb::Report report_of(const pb::Command& command, const pb::Miss& miss, JobOutcom
   if (!outcome.run.failed()) {
     *report.mutable_trace() = std::move(outcome.trace);
     *report.mutable_text() = std::move(outcome.run.text);
+    report.set_lost_output(outcome.run.lost_output);
     report.set_text_overflowed(outcome.run.text_overflowed);
   }
   return report;

@@ -62,6 +62,8 @@ class Launch {
       print(reply.hit().outputs().text());
       std::_Exit(0);
     }
+    if (const std::string& warning = session_.settings().warning; !warning.empty())
+      session_.announce_once(warning, warning);
     lookup_note_ = reply.note();
     miss_ = reply.miss();
     if (miss_.has_dry_run() && session_.settings().split_nvcc) compile_as_steps();

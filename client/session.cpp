@@ -100,6 +100,7 @@ pb::Request Session::lookup_request(const pb::Command& command) const {
   lookup.set_recache(settings_.recache);
   lookup.set_ignore_source_times(settings_.ignore_source_times);
   lookup.set_wants_inputs(wants_inputs_);
+  lookup.set_wants_prefix_maps(settings_.verify_hits > 0);
   return request;
 }
 

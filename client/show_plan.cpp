@@ -22,7 +22,7 @@ void add_steps(const CommandLine& compiler, Session& session, pb::PlanView& view
   view.set_dry_run(request->plan().dry_run());
   *view.mutable_planned() = required(session.ask(*request));
   if (!view.planned().has_plan()) return;
-  for (std::string& verdict : foresee_steps(view.planned().plan(), view.command(), session))
+  for (std::string& verdict : foresee_steps(*view.mutable_planned()->mutable_plan(), view.command(), session))
     view.add_step_verdicts(std::move(verdict));
   if (!session.settings().split_nvcc) view.mutable_planned()->set_note("split_nvcc is off");
 }

@@ -18,7 +18,8 @@ struct TracedRun {
   bool text_overflowed = false;
   uint64_t duration_us = 0;
   uint64_t peak_bytes = 0;
-  int64_t ended_ns = 0;  // Set if it ran in a slot of this machine.
+  int64_t ended_ns = 0;     // Set if it ran in a slot of this machine.
+  std::string lost_output;  // Says what it failed to write, though it reported success.
 
   bool failed() const { return exit_status != 0 || signal != 0; }
   bool printed(std::string_view part) const {

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <future>
 #include <system_error>
 #include <thread>
@@ -47,6 +48,8 @@ class FilteredChild {
 
   // Invalid if there will be no child.
   Handle take_listener() { return listener_.get_future().get(); }
+  // Call after take_listener().
+  uint32_t starter() const { return starter_; }
   int ended() const { return ended_.get(); }
   void end() const {
     if (id_ != 0) signal_process_tree(id_, SIGKILL);
@@ -62,6 +65,7 @@ class FilteredChild {
 
  private:
   void run() {
+    starter_ = gettid();
     Handle listener = install_syscall_filter();
     const bool is_filtered = static_cast<bool>(listener);
     listener_.set_value(std::move(listener));
@@ -88,6 +92,7 @@ class FilteredChild {
   std::promise<Handle> listener_;
   Handle ended_{eventfd(0, EFD_CLOEXEC)};
   std::atomic<pid_t> id_ = 0;
+  uint32_t starter_ = 0;
   int error_ = 0;
   int status_ = 0;
   rusage usage_{};
@@ -107,10 +112,21 @@ void serve_until_exit(const FilteredChild& child, Observer& observer, Channels& 
     if (waiting[1].revents != 0) channels[0].read_into(capture);
     if (waiting[2].revents != 0) channels[1].read_into(capture);
     if (waiting[3].revents != 0) return;
-    if (cancelled != nullptr && *cancelled) break;
+    if (cancelled != nullptr && *cancelled) {
+      observer.call_off();
+      child.end();
+    }
   }
-  // With its calls unanswered, a process that was just being started can touch no file.
-  for (pollfd ended{child.ended(), POLLIN, 0}; ended.revents == 0; poll(&ended, 1, timeout_ms)) child.end();
+}
+
+// The thread still has the filter as it ends, and the C library may open a file when it frees its memory.
+void serve_until_starter_is_gone(const FilteredChild& child, Observer& observer) {
+  while (tgkill(getpid(), static_cast<pid_t>(child.starter()), 0) == 0) {
+    pollfd waiting{observer.descriptor(), POLLIN, 0};
+    poll(&waiting, 1, 1);
+    if ((waiting.revents & POLLIN) != 0) observer.answer_one();
+    if ((waiting.revents & POLLHUP) != 0) return;
+  }
 }
 
 }  // namespace
@@ -130,9 +146,10 @@ std::optional<TracedRun> run_traced(const CommandLine& command, const Surroundin
   Handle listener = child.take_listener();
   if (!listener) return std::nullopt;
 
-  Observer observer(std::move(listener), surroundings.directory, log);
+  Observer observer(std::move(listener), child.starter(), surroundings.directory, log);
   OutputCapture capture;
   serve_until_exit(child, observer, channels, capture, surroundings.cancelled);
+  serve_until_starter_is_gone(child, observer);
   TracedRun run = child.result();
   for (Channel& channel : channels) {
     channel.writer.close();  // A terminal hands over its last bytes for certain only once it is closed.
@@ -140,6 +157,7 @@ std::optional<TracedRun> run_traced(const CommandLine& command, const Surroundin
     }
   }
   if (surroundings.cancelled == nullptr || !*surroundings.cancelled) observer.release_stragglers();
+  if (!run.failed()) run.lost_output = observer.lost_output();
   run.text = capture.take();
   run.text_overflowed = capture.overflowed();
   run.duration_us = (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);

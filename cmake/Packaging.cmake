@@ -4,7 +4,7 @@ set(package_files ${PROJECT_SOURCE_DIR}/deploy/package)
 
 install(TARGETS kiln kilnd RUNTIME DESTINATION bin)
 install(FILES deploy/cmake/Kiln.cmake DESTINATION share/kiln/cmake)
-install(FILES LICENSE README.md DESTINATION share/doc/kiln)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/kiln)
 install(DIRECTORY docs DESTINATION share/doc/kiln)
 
 if(WIN32)

@@ -7,6 +7,7 @@ add_library(kiln_common STATIC
   cl/nvcc_debug_options.cpp
   daemon_client.cpp
   digest.cpp
+  elf_layout.cpp
   encoding.cpp
   environment.cpp
   files.cpp
@@ -18,6 +19,7 @@ add_library(kiln_common STATIC
   roots.cpp
   settings.cpp
   text.cpp
+  truncation.cpp
   words.cpp)
 if(WIN32)
   target_sources(kiln_common PRIVATE
@@ -26,6 +28,7 @@ if(WIN32)
     local_socket_windows.cpp
     machine_limits_windows.cpp
     process_windows.cpp
+    stamp_trust_windows.cpp
     text_windows.cpp
     users_windows.cpp)
   target_link_libraries(kiln_common PUBLIC ntdll)
@@ -35,6 +38,7 @@ else()
     local_socket_posix.cpp
     machine_limits_linux.cpp
     process_posix.cpp
+    stamp_trust_linux.cpp
     text_posix.cpp)
 endif()
 target_include_directories(kiln_common SYSTEM PRIVATE ${TOML_INCLUDE_DIR})

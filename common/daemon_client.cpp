@@ -28,6 +28,7 @@ pb::FarmSettings farm_settings(const Settings& settings, const Environment& envi
   farm.set_ca_file(settings.remote_ca);
   farm.set_certificate_file(settings.remote_cert);
   farm.set_key_file(settings.remote_key);
+  farm.set_allow_insecure(settings.remote_allow_insecure);
   farm.set_read_only(settings.remote_read_only);
   farm.set_execute(settings.remote_execute);
   farm.set_send_toolchain(settings.send_toolchain);

@@ -36,6 +36,10 @@ std::string read_file(const std::string& path, size_t max_size) {
   return contents;
 }
 
+std::vector<DirectoryEntry> list_directory(const std::string& path) {
+  return try_to_list_directory(path).value_or(std::vector<DirectoryEntry>());
+}
+
 void replace_file(const std::string& path, std::string_view bytes) {
   AtomicFile file(path);
   file.write(bytes);

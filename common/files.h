@@ -68,6 +68,21 @@ std::optional<Stamp> own_stamp_of(const std::string& path);
 std::optional<Stamp> own_stamp_in(const Handle& directory, const char* name);
 std::optional<std::string> link_target(const std::string& path);
 bool is_owned_by_this_user(const std::string& path);
+// Whether only this user, a group of this user's own, or the system's administrator can have written it.
+bool is_controlled_by_this_user(const std::string& path);
+
+// The outcome of looking at a path, for callers that must not take an error for absence.
+struct Sight {
+  enum class Kind { Present, Absent, Denied, Failed };
+  Kind kind = Kind::Absent;
+  Stamp stamp;
+
+  bool is_present() const { return kind == Kind::Present; }
+  bool is_absent() const { return kind == Kind::Absent; }
+};
+Sight look_at(const std::string& path);
+// Does not follow a link in the last component.
+Sight look_at_own(const std::string& path);
 
 // For looking names up only. Invalid if `path` is no directory, or is a link to one.
 Handle open_directory(const std::string& path);
@@ -79,6 +94,8 @@ struct DirectoryEntry {
 };
 // Sorted by name. Empty if the directory cannot be listed.
 std::vector<DirectoryEntry> list_directory(const std::string& path);
+// Nothing if it cannot be listed to the end.
+std::optional<std::vector<DirectoryEntry>> try_to_list_directory(const std::string& path);
 // Creates the parents too, with the usual mode.
 void make_private_directory(const std::string& path);
 
@@ -90,6 +107,9 @@ Handle open_for_rewriting(const std::string& path);
 Handle create_new_file(const std::string& path);
 void read_chunks(const Handle& file, const Sink& sink);
 std::string read_file(const std::string& path, size_t max_size);
+// Shorter than `size` at the end of the file. On Windows it moves the position that read_chunks() starts
+// from.
+std::string read_range(const Handle& file, uint64_t offset, size_t size);
 // Whole, or not at all.
 void replace_file(const std::string& path, std::string_view bytes);
 // False on an error, which errno then tells.

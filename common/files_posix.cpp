@@ -33,6 +33,13 @@ std::optional<Stamp> stamp_at(int directory, const char* name, int flags) {
   return to_stamp(status);
 }
 
+Sight sight_of(const std::string& path, int flags) {
+  if (const std::optional<Stamp> stamp = stamp_at(AT_FDCWD, path.c_str(), flags))
+    return {Sight::Kind::Present, *stamp};
+  if (errno == ENOENT || errno == ENOTDIR) return {Sight::Kind::Absent};
+  return {errno == EACCES ? Sight::Kind::Denied : Sight::Kind::Failed};
+}
+
 Handle open_or_throw(const std::string& path, int flags) {
   Handle file(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666));
   if (!file) throw_errno("cannot open " + path);
@@ -71,17 +78,36 @@ bool is_owned_by_this_user(const std::string& path) {
   return lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid();
 }
 
+bool is_controlled_by_this_user(const std::string& path) {
+  const auto is_ours = [](const struct stat& status) {
+    const bool is_open_to_others =
+        (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && status.st_gid != getegid());
+    return (status.st_uid == geteuid() || status.st_uid == 0) &&
+           (S_ISLNK(status.st_mode) || !is_open_to_others);
+  };
+  struct stat name {};
+  struct stat target {};
+  return lstat(path.c_str(), &name) == 0 && stat(path.c_str(), &target) == 0 && is_ours(name) &&
+         is_ours(target);
+}
+
+Sight look_at(const std::string& path) { return sight_of(path, 0); }
+
+Sight look_at_own(const std::string& path) { return sight_of(path, AT_SYMLINK_NOFOLLOW); }
+
 Handle open_directory(const std::string& path) {
   return Handle(open(path.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
-std::vector<DirectoryEntry> list_directory(const std::string& path) {
+std::optional<std::vector<DirectoryEntry>> try_to_list_directory(const std::string& path) {
   std::vector<DirectoryEntry> entries;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
-    const bool is_link = entry.is_symlink(ignored);
-    entries.push_back({entry.path().filename(), is_link, !is_link && entry.is_directory(ignored)});
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
+    std::error_code vanished;
+    const bool is_link = entry->is_symlink(vanished);
+    entries.push_back({entry->path().filename(), is_link, !is_link && entry->is_directory(vanished)});
   }
+  if (error) return std::nullopt;
   std::ranges::sort(entries, {}, &DirectoryEntry::name);
   return entries;
 }
@@ -108,6 +134,19 @@ void read_chunks(const Handle& file, const Sink& sink) {
     if (length < 0) throw_errno("cannot read");
     sink({buffer.data(), static_cast<size_t>(length)});
   }
+}
+
+std::string read_range(const Handle& file, uint64_t offset, size_t size) {
+  std::string bytes(size, '\0');
+  size_t done = 0;
+  while (const ssize_t length = TEMP_FAILURE_RETRY(
+             pread(file.get(), bytes.data() + done, size - done, static_cast<off_t>(offset + done)))) {
+    if (length < 0) throw_errno("cannot read");
+    done += length;
+    if (done == size) break;
+  }
+  bytes.resize(done);
+  return bytes;
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -127,12 +127,28 @@ std::optional<std::string> link_target(const std::string& /*path*/) { return std
 
 Handle open_directory(const std::string& path) { return open(path, FILE_TRAVERSE, OPEN_EXISTING); }
 
-std::vector<DirectoryEntry> list_directory(const std::string& path) {
+Sight look_at(const std::string& path) {
+  if (const Handle file = open(path, FILE_READ_ATTRIBUTES, OPEN_EXISTING))
+    return {Sight::Kind::Present, stamp_of(file)};
+  const DWORD error = GetLastError();
+  // A broken link's target can appear without a change to the link's directory.
+  if (portable_code(error) == ENOENT &&
+      GetFileAttributesW(long_path(path).c_str()) != INVALID_FILE_ATTRIBUTES)
+    return {Sight::Kind::Failed};
+  // No file can have an invalid name, or lie on a drive that is not there.
+  if (portable_code(error) == ENOENT || error == ERROR_INVALID_NAME || error == ERROR_INVALID_DRIVE)
+    return {Sight::Kind::Absent};
+  return {error == ERROR_ACCESS_DENIED ? Sight::Kind::Denied : Sight::Kind::Failed};
+}
+
+Sight look_at_own(const std::string& path) { return look_at(path); }
+
+std::optional<std::vector<DirectoryEntry>> try_to_list_directory(const std::string& path) {
   std::vector<DirectoryEntry> entries;
   WIN32_FIND_DATAW found{};
   HANDLE search = FindFirstFileExW(long_path(join_path(path, "*")).c_str(), FindExInfoBasic, &found,
                                    FindExSearchNameMatch, nullptr, FIND_FIRST_EX_LARGE_FETCH);
-  if (search == INVALID_HANDLE_VALUE) return entries;
+  if (search == INVALID_HANDLE_VALUE) return std::nullopt;
   do {
     std::string name = win32::narrow(found.cFileName);
     const bool is_link = (found.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 &&
@@ -167,6 +183,18 @@ void read_chunks(const Handle& file, const Sink& sink) {
     sink({buffer.data(), length});
   }
   if (GetLastError() != ERROR_BROKEN_PIPE) throw_last_error("cannot read");
+}
+
+std::string read_range(const Handle& file, uint64_t offset, size_t size) {
+  std::string bytes(size, '\0');
+  OVERLAPPED place{};
+  place.Offset = static_cast<DWORD>(offset);
+  place.OffsetHigh = static_cast<DWORD>(offset >> 32);
+  DWORD length = 0;
+  if (ReadFile(raw(file), bytes.data(), size, &length, &place) == 0 && GetLastError() != ERROR_HANDLE_EOF)
+    throw_last_error("cannot read");
+  bytes.resize(length);
+  return bytes;
 }
 
 bool write_all(Descriptor descriptor, std::string_view bytes) {

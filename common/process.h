@@ -26,6 +26,8 @@ std::string own_executable();
 // Empty if it has been deleted.
 std::string own_directory();
 std::string own_user();
+// Equal for two processes of one user that may look at the same files.
+std::string own_access_rights();
 uint32_t own_process_id();
 Strings own_assignments();
 // Removes it if there is no value.

@@ -1,7 +1,9 @@
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 #include "common/files.h"
 #include "common/process.h"
@@ -46,6 +49,19 @@ std::string own_directory() {
 }
 
 std::string own_user() { return std::to_string(geteuid()); }
+
+std::string own_access_rights() {
+  std::vector<gid_t> groups(std::max(getgroups(0, nullptr), 0));
+  groups.resize(std::max(getgroups(static_cast<int>(groups.size()), groups.data()), 0));
+  groups.push_back(getegid());
+  std::string rights;
+  for (const gid_t group : std::set(groups.begin(), groups.end())) rights += std::to_string(group) + ' ';
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
+  syscall(SYS_capget, &header, capabilities.data());
+  return rights +
+         std::to_string(capabilities[0].effective & (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH));
+}
 
 uint32_t own_process_id() { return getpid(); }
 

@@ -46,6 +46,9 @@ std::string own_directory() {
 
 std::string own_user() { return win32::user_of(GetCurrentProcess()); }
 
+// A daemon serves one logon session, whose groups are fixed.
+std::string own_access_rights() { return ""; }
+
 uint32_t own_process_id() { return GetCurrentProcessId(); }
 
 Strings own_assignments() {

@@ -5,10 +5,6 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view kNumbered = "/kiln-root/";
-
-std::string numbered(size_t index) { return std::string(kNumbered) + std::to_string(index); }
-
 bool is_in_name(char letter) {
   const auto byte = static_cast<unsigned char>(letter);
   return std::isalnum(byte) != 0 || has_text("_-.+~", {&letter, 1}) || byte >= 0x80;
@@ -47,7 +43,7 @@ std::string Roots::hide(std::string_view text) const {
        at = text.find('/', std::max(at + 1, copied))) {
     const std::optional<size_t> index = index_of(text.substr(at));
     if (!index || !starts_path(text.substr(0, at))) continue;
-    result.append(text.substr(copied, at - copied)).append(numbered(*index));
+    result.append(text.substr(copied, at - copied)).append(numbered_root(*index));
     copied = at + directories_[*index].size();
   }
   return result.append(text.substr(copied));
@@ -57,9 +53,9 @@ std::string Roots::hide(std::string_view text) const {
 std::string Roots::reveal(std::string_view text) const {
   std::string result;
   size_t copied = 0;
-  for (size_t at = text.find(kNumbered); at != std::string_view::npos;
-       at = text.find(kNumbered, std::max(at + 1, copied))) {
-    const size_t digit = at + kNumbered.size();
+  for (size_t at = text.find(kNumberedRoots); at != std::string_view::npos;
+       at = text.find(kNumberedRoots, std::max(at + 1, copied))) {
+    const size_t digit = at + kNumberedRoots.size();
     const size_t index = std::string_view("0123456789").find(digit < text.size() ? text[digit] : ' ');
     if (index >= directories_.size()) continue;
     result.append(text.substr(copied, at - copied)).append(directories_[index]);
@@ -72,18 +68,6 @@ Roots Roots::escaped_for_make() const {
   Roots escaped = *this;
   for (std::string& root : escaped.directories_) root = replace_all(root, " ", "\\ ");
   return escaped;
-}
-
-Strings Roots::compiler_options() const {
-  Strings options;
-  for (size_t index = 0; index < directories_.size(); ++index) {
-    options.push_back("-ffile-prefix-map=" + directories_[index] + '=' + numbered(index));
-  }
-  // The last that matches wins, so an inner root follows the one around it.
-  std::ranges::sort(options, {}, [](const std::string& option) {
-    return std::pair(option.size(), std::string_view(option));
-  });
-  return options;
 }
 
 }  // namespace kiln

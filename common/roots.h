@@ -14,6 +14,9 @@ namespace kiln {
 inline constexpr int kScratchDescriptor = 200;
 inline constexpr std::string_view kScratch = kIsWindows ? "0:/scratch" : "/proc/self/fd/200";
 
+inline constexpr std::string_view kNumberedRoots = "/kiln-root/";
+inline std::string numbered_root(size_t index) { return std::string(kNumberedRoots) + std::to_string(index); }
+
 // One checkout's base directories, and the numbered names that all checkouts share.
 class Roots {
  public:
@@ -30,9 +33,6 @@ class Roots {
   std::string reveal(std::string_view text) const;
   // The same roots as a depfile spells them.
   Roots escaped_for_make() const;
-
-  // Make gcc and clang write the numbered names into objects.
-  Strings compiler_options() const;
 
  private:
   Strings directories_;

@@ -189,6 +189,8 @@ constexpr std::array kRows = {
     Row{"remote_ca", "KILN_REMOTE_CA", "", kFile, assign<&Settings::remote_ca, parse_path>},
     Row{"remote_cert", "KILN_REMOTE_CERT", "", kFile, assign<&Settings::remote_cert, parse_path>},
     Row{"remote_key", "KILN_REMOTE_KEY", "", kFile, assign<&Settings::remote_key, parse_path>},
+    Row{"remote_allow_insecure", "KILN_REMOTE_ALLOW_INSECURE", "false", kSwitch,
+        assign<&Settings::remote_allow_insecure, parse_switch>},
     Row{"remote_read_only", "KILN_REMOTE_READ_ONLY", "false", kSwitch,
         assign<&Settings::remote_read_only, parse_switch>},
     Row{"remote_execute", "KILN_REMOTE_EXECUTE", "true", kSwitch,
@@ -259,9 +261,14 @@ class Loader {
     if (!text.empty()) set(row, text, std::string(row.variable), directory_);
   }
 
-  void read(const std::string& file, bool may_set_dir) {
+  void read(const std::string& file, bool is_the_users) {
     settings_.files.push_back(file);
     if (!stamp_of(file)) return;
+    // Several users may write to a cache directory, and a setting can send a token and sources anywhere.
+    if (!is_the_users && !is_controlled_by_this_user(file)) {
+      settings_.warning = file + " is ignored, since another user owns it or may write to it";
+      return;
+    }
     const std::string text = read_file(file, kMaxFileSize);
     if (std::ranges::count(text, '.') > kMaxDots)
       throw std::runtime_error(file + ": it has over " + std::to_string(kMaxDots) + " dots");
@@ -280,7 +287,7 @@ class Loader {
       if (contains(seen, &row))
         throw std::runtime_error(origin + ": " + std::string(row.key) + " is set twice");
       seen.push_back(&row);
-      if (row.key == "dir" && !may_set_dir) {
+      if (row.key == "dir" && !is_the_users) {
         throw std::runtime_error(origin + ": dir is allowed only in the user's kiln.toml or as KILN_DIR");
       }
       set(row, flatten(row, node, origin), origin, parent_of(file));

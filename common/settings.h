@@ -32,6 +32,7 @@ struct Settings {
   std::string remote_ca;
   std::string remote_cert;
   std::string remote_key;
+  bool remote_allow_insecure = false;
   bool remote_read_only = false;
   bool remote_execute = true;
   uint64_t remote_timeout_ms = 0;
@@ -45,6 +46,7 @@ struct Settings {
   };
   std::vector<Choice> choices;
   Strings files;  // Where kiln.toml was looked for.
+  std::string warning;
 };
 
 // As in 500M, 20G or 1.5TiB.

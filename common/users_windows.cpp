@@ -52,20 +52,36 @@ win32::OnlyThisUser::OnlyThisUser() {
   }
 }
 
-bool is_owned_by_this_user(const std::string& path) {
-  constexpr std::string_view kEveryone = "S-1-1-0";  // The owner on a file system that keeps none.
+namespace {
+
+// Empty if it cannot be told.
+std::string owner_of(const std::string& path) {
   PSID owner = nullptr;
   PSECURITY_DESCRIPTOR rights = nullptr;
   if (GetNamedSecurityInfoW(win32::long_path(path).c_str(), SE_FILE_OBJECT, OWNER_SECURITY_INFORMATION,
                             &owner, nullptr, nullptr, nullptr, &rights) != ERROR_SUCCESS) {
-    return false;
+    return "";
   }
-  const std::string name = text_of(owner);
+  std::string name = text_of(owner);
   LocalFree(rights);
+  return name;
+}
+
+}  // namespace
+
+bool is_owned_by_this_user(const std::string& path) {
+  constexpr std::string_view kEveryone = "S-1-1-0";  // The owner on a file system that keeps none.
+  const std::string name = owner_of(path);
+  if (name.empty()) return false;
   // What an administrator creates or restores belongs to that group.
   const TokenFacts<TOKEN_OWNER> token(GetCurrentProcess(), TokenOwner);
   return name == win32::user_of(GetCurrentProcess()) || name == text_of(token.facts.Owner) ||
          name == kEveryone;
+}
+
+bool is_controlled_by_this_user(const std::string& path) {
+  constexpr std::string_view kAdministrators = "S-1-5-32-544";
+  return is_owned_by_this_user(path) || owner_of(path) == kAdministrators;
 }
 
 }  // namespace kiln

@@ -10,19 +10,22 @@ add_library(kiln_daemon STATIC
   compilers/gnu.cpp
   compilers/gnu_options.cpp
   compilers/header_listing.cpp
+  compilers/module_id.cpp
   compilers/nvcc.cpp
   compilers/nvcc_cutoff.cpp
   compilers/nvcc_options.cpp
   compilers/nvcc_plan.cpp
   compilers/nvcc_plan_text.cpp
   compilers/parse.cpp
+  compilers/prefix_maps.cpp
   compilers/remote_commands.cpp
   compilers/side_outputs.cpp
+  compilers/tools.cpp
   compilers/variables.cpp
   compilers/windows_plan_text.cpp
   inputs/checkout_ties.cpp
   inputs/file_digests.cpp
-  inputs/header_links.cpp
+  inputs/file_kinds.cpp
   inputs/header_search.cpp
   inputs/include_scan.cpp
   inputs/inferred_trace.cpp
@@ -32,10 +35,14 @@ add_library(kiln_daemon STATIC
   inputs/named_files.cpp
   inputs/nvcc_wrapper.cpp
   inputs/path_facts.cpp
+  inputs/path_kinds.cpp
+  inputs/pattern_search.cpp
   inputs/source_scan.cpp
   inputs/surroundings.cpp
   inputs/trace_review.cpp
   inputs/twins.cpp
+  inputs/unseen_inputs.cpp
+  inputs/variable_search.cpp
   inspector.cpp
   model/reason.cpp
   pipeline/command_key.cpp
@@ -45,6 +52,7 @@ add_library(kiln_daemon STATIC
   pipeline/events.cpp
   pipeline/invocation_of.cpp
   pipeline/last_compiles.cpp
+  pipeline/module_ids.cpp
   pipeline/pipeline.cpp
   pipeline/result_keeper.cpp
   pipeline/scheduler.cpp
@@ -57,6 +65,7 @@ add_library(kiln_daemon STATIC
   remote/farms.cpp
   remote/file_hashes.cpp
   remote/reapi_server.cpp
+  remote/redaction.cpp
   remote/remote_run.cpp
   remote/s3_bucket.cpp
   remote/s3_client.cpp
@@ -87,6 +96,7 @@ if(WIN32)
   target_sources(kiln_daemon PRIVATE
     inputs/file_watcher_windows.cpp
     inputs/machine_windows.cpp
+    inputs/mount_epoch_windows.cpp
     listener_windows.cpp
     remote/tool_action.cpp
     remote/tool_run_windows.cpp)
@@ -95,6 +105,7 @@ else()
   target_sources(kiln_daemon PRIVATE
     inputs/file_watcher_linux.cpp
     inputs/machine_linux.cpp
+    inputs/mount_epoch_linux.cpp
     listener_posix.cpp
     remote/tool_needs_linux.cpp
     remote/view_packing.cpp

@@ -110,7 +110,11 @@ void clear_cache() {
   fmt::print("Cleared {}.\n", settings.dir);
 }
 
-void show_settings() { fmt::print("{}", settings_as_text(current_settings())); }
+void show_settings() {
+  const Settings settings = current_settings();
+  if (!settings.warning.empty()) say(settings.warning);
+  fmt::print("{}", settings_as_text(settings));
+}
 
 void start_daemon() {
   const Settings settings = current_settings();

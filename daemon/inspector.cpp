@@ -1,6 +1,7 @@
 #include "daemon/inspector.h"
 
 #include "daemon/checks/store_check.h"
+#include "daemon/remote/redaction.h"
 
 namespace kiln {
 namespace {
@@ -60,7 +61,9 @@ void Inspector::explain(const pb::Inspection::Explain& question, pb::Findings& f
 
   const Roots roots(command->roots());
   const Digest name = source_key(command->source(), roots);
-  const std::optional<pb::Entry> ours = last_compiles_.find(name);
+  std::optional<pb::Entry> ours = last_compiles_.find(name);
+  if (ours && !follows_current_rules(ours->key_parts())) return;
+  if (ours) redact_macros(*ours);
   const std::optional<pb::Entry> theirs =
       ours ? farm_desk_.find_strangers_entry(question.farm(), name) : std::nullopt;
   findings.set_has_shared_entry(theirs.has_value());

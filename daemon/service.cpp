@@ -35,6 +35,7 @@ pb::Reply Service::answer(const pb::Request& request, const Caller& caller) {
 }
 
 pb::Reply Service::route(const pb::Request& request, const Caller& caller) {
+  files_.digests.catch_up();
   if (request.has_lookup()) return pipeline_.look_up(request.lookup());
   if (request.has_report()) return pipeline_.take_report(request.report(), caller);
   if (request.has_plan()) return pipeline_.plan(request.plan());

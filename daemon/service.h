@@ -29,8 +29,9 @@ class Service {
 
   Store store_;
   Chronicle chronicle_{store_.counters(), store_.journal_directory()};
-  FarmDesk farm_desk_{store_};
-  Pipeline pipeline_{store_, chronicle_, farm_desk_};
+  FileKnowledge files_;
+  FarmDesk farm_desk_{store_, files_};
+  Pipeline pipeline_{store_, chronicle_, farm_desk_, files_};
   Inspector inspector_{store_, chronicle_, farm_desk_, pipeline_.last_compiles()};
   std::mutex maintenance_mutex_;
 };

@@ -8,15 +8,20 @@ add_executable(unit_tests
   unit/essence_test.cpp
   unit/file_watcher_test.cpp
   unit/header_search_test.cpp
+  unit/keys_test.cpp
+  unit/pipeline_test.cpp
   unit/plan_test.cpp
   unit/roots_test.cpp
   unit/scheduler_test.cpp
   unit/settings_test.cpp
+  unit/source_scan_test.cpp
   unit/store_test.cpp
+  unit/trace_review_test.cpp
+  unit/truncation_test.cpp
   unit/worker_test.cpp
   ../client/verify/essence.cpp
   ../client/verify/fatbin.cpp)
-target_link_libraries(unit_tests PRIVATE kiln_daemon kiln_executor GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE kiln_daemon kiln_executor kiln_worker GTest::gtest_main)
 target_compile_definitions(unit_tests PRIVATE KILN_PLANS="${CMAKE_CURRENT_SOURCE_DIR}/unit/plans")
 
 # Only so that clang-tidy finds their flags. fuzz/run.sh builds them.

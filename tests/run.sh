@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 deploy/install-dependencies.sh libgtest-dev clang clang-tools binutils strace python3-venv bubblewrap openssl \
-  libfaketime time
+  libfaketime time bindfs squashfs-tools zstd
 tests/tools/bazel-worker.sh
 tests/tools/monitoring.sh
 tests/tools/packages.sh

@@ -4,6 +4,7 @@
 #include "client/farm/race.h"
 #include "client/farm/survey.h"
 #include "common/temporary_file.h"
+#include "common/truncation.h"
 
 namespace kiln {
 namespace {
@@ -22,6 +23,7 @@ std::optional<JobOutcome> take_over(const pb::RemoteRun& ran) {
     return std::nullopt;  // The compiler will say why it cannot write there.
   }
   const pb::Outputs& outputs = ran.hit().outputs();
+  if (std::ranges::any_of(outputs.files(), is_truncated, &pb::OutputFile::path)) return std::nullopt;
   return JobOutcome{
       {.text = outputs.text(), .duration_us = outputs.compile_us(), .peak_bytes = ran.peak_bytes()},
       ran.trace(),

@@ -8,7 +8,9 @@ namespace {
 // False if a script took part, whose variables and tools a worker would lack.
 bool add_sightings(const pb::Trace& trace, const std::string& temporary, pb::Sightings& sightings) {
   for (const pb::Access& access : trace.accesses()) {
-    if (!access.has_stamp() || access.written() || access.path() == temporary) continue;
+    if (!access.has_stamp() || access.written() || (access.path() == temporary && !access.listed())) continue;
+    // realpath() passes through these on its way to a file, which brings them along, or to a temporary one.
+    if (access.only_resolved() && first_stamp(access)->is_directory()) continue;
     sightings.add_paths(access.path());
     if (access.listed()) sightings.add_listed(access.path());
   }
@@ -41,9 +43,9 @@ std::optional<pb::Dispatch> survey(const Job& job, LocalRunner& local, const std
     scan.line.arguments.insert(scan.line.arguments.end(), job.offer.scan().arguments().begin(),
                                job.offer.scan().arguments().end());
     AccessLog log;
-    if (local.run(scan, log, cancelled).failed() ||
-        !add_sightings(log.take(), temporary, *dispatch.mutable_scanned()))
-      return std::nullopt;
+    if (local.run(scan, log, cancelled).failed()) return std::nullopt;
+    *dispatch.mutable_scan_trace() = log.take();
+    if (!add_sightings(dispatch.scan_trace(), temporary, *dispatch.mutable_scanned())) return std::nullopt;
     if (job.sources != nullptr) {
       for (std::string& path : job.sources->sources_read())
         dispatch.mutable_scanned()->add_paths(std::move(path));

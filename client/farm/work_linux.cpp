@@ -105,6 +105,12 @@ void run_order(const Strings& arguments, pb::WorkResult& result) {
   std::optional<TracedRun> run =
       run_traced({order.program(), arguments}, {order.directory(), environment}, log);
   if (!run) throw std::runtime_error("a worker does not let kiln see what a compiler reads (seccomp)");
+  if (!run->lost_output.empty()) {
+    // As a failure, so that no server keeps the result.
+    run->exit_status = 1;
+    run->text.Clear();
+    run->text.Add()->set_bytes(run->lost_output);
+  }
   result.set_failed(run->failed() || run->text_overflowed);
   result.set_duration_us(run->duration_us);
   result.set_peak_bytes(run->peak_bytes);

@@ -77,6 +77,11 @@ class GraphRun {
       if (std::shared_future(outcomes_[needed]).get().run.failed()) return {{.exit_status = 1}};
     }
     StepOutcome outcome = runner_.produce(step, cancelled_[index]);
+    // Steps need more room than nvcc does, so it gets its own try.
+    if (!outcome.run.lost_output.empty()) {
+      cancel_after(index);
+      throw std::runtime_error(outcome.run.lost_output);
+    }
     if (outcome.run.failed()) cancel_after(index);
     return outcome;
   }
@@ -139,13 +144,13 @@ GraphOutcome run_graph(const pb::Plan& plan, const pb::Command& command, Session
   return outcome;
 }
 
-Strings foresee_steps(const pb::Plan& plan, const pb::Command& command, Session& session) {
+Strings foresee_steps(pb::Plan& plan, const pb::Command& command, Session& session) {
   const Scratch scratch(absolute_path(command.directory(), plan.temporary_directory()));
   const pb::Command for_steps = command_for_steps(command, plan, scratch);
   AccessLog log;
   StepRunner runner(for_steps, session, log);
   Strings verdicts;
-  for (const pb::Step& step : plan.steps()) {
+  for (pb::Step& step : *plan.mutable_steps()) {
     const auto is_there = [&](const std::string& input) {
       return stamp_of(as_seen_by_steps(input, scratch.real_path())).has_value();
     };

@@ -21,6 +21,6 @@ struct GraphOutcome {
 GraphOutcome run_graph(const pb::Plan& plan, const pb::Command& command, Session& session, AccessLog& log);
 
 // Says of each step whether it would hit. That takes running the preprocessors.
-Strings foresee_steps(const pb::Plan& plan, const pb::Command& command, Session& session);
+Strings foresee_steps(pb::Plan& plan, const pb::Command& command, Session& session);
 
 }  // namespace kiln

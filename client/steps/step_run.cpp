@@ -24,7 +24,11 @@ pb::Command StepRunner::command_for(const pb::Step& step) const {
   pb::Command command = command_;
   *command.mutable_step() = step;
   *command.mutable_arguments() = step.arguments();
-  if (!step.directory().empty()) command.set_directory(step.directory());
+  if (!step.directory().empty()) {
+    command.set_directory(step.directory());
+    // Only a name like /proc/self/cwd goes along to another directory.
+    if (!is_within(command.directory_alias(), "/proc")) command.clear_directory_alias();
+  }
   return command;
 }
 
@@ -40,13 +44,13 @@ StepOutcome StepRunner::produce(const pb::Step& step, const std::atomic<bool>& c
     if (std::optional<StepOutcome> outcome = cut_off(step.cutoff(), cancelled, fingerprint_us))
       return *outcome;
   }
-  Job job = job_for(command, step.has_cutoff());
+  Job job = job_for(command, step.has_cutoff(), miss);
   job.listing = miss.listing();
   job.offer = miss.offer();
   JobOutcome ran = run_anywhere(job, local_, cancelled);
   // Unless the source or a signal is at fault, asking for the IR may be.
   if (step.has_cutoff() && ran.run.failed() && !ran.run.blames_source() && ran.run.signal == 0)
-    ran = run_anywhere(job_for(command, false), local_, cancelled);
+    ran = run_anywhere(job_for(command, false, miss), local_, cancelled);
   StepOutcome outcome{.run = ran.run, .note = ran.note};
   if (cancelled) return outcome;
   pb::Report report = report_of(command, miss, std::move(ran));
@@ -60,10 +64,15 @@ StepOutcome StepRunner::produce(const pb::Step& step, const std::atomic<bool>& c
   return outcome;
 }
 
-std::string StepRunner::foresee(const pb::Step& step) {
+std::string StepRunner::foresee(pb::Step& step) {
   const std::atomic<bool> never = false;
   if (step.preprocesses()) return preprocess(step, never).run.failed() ? "fails" : "always runs";
   pb::Reply reply = session_.peek(command_for(step)).value_or(pb::Reply());
+  if (step.has_module_id()) {
+    const pb::Miss miss = session_.peek(command_for(step), true).value_or(pb::Reply()).miss();
+    const Strings arguments = job_for(command_for(step), false, miss).line.arguments;
+    step.mutable_arguments()->Assign(arguments.begin(), arguments.end());
+  }
   if (!reply.has_hit())
     return reply.miss().try_fingerprint() ? "miss, unless its device IR is unchanged" : "miss";
   auto& files = *reply.mutable_hit()->mutable_outputs()->mutable_files();
@@ -77,7 +86,7 @@ std::string StepRunner::foresee(const pb::Step& step) {
 
 StepOutcome StepRunner::preprocess(const pb::Step& step, const std::atomic<bool>& cancelled) {
   const pb::Command command = command_for(step);
-  StepOutcome outcome{local_.run(job_for(command, false), command_log_, cancelled)};
+  StepOutcome outcome{local_.run(job_for(command, false, {}), command_log_, cancelled)};
   if (step.hides_roots() && !outcome.run.failed()) {
     copy_with_roots_hidden(step.outputs(0), step.outputs(1), Roots(command_.roots()), command_.directory());
   }
@@ -88,7 +97,7 @@ std::optional<StepOutcome> StepRunner::cut_off(const pb::Cutoff& cutoff, const s
                                                uint64_t& spent_us) {
   StepOutcome outcome = produce(cutoff.fingerprint(), cancelled);
   spent_us = outcome.run.duration_us;
-  if (outcome.run.failed()) return std::nullopt;
+  if (outcome.run.failed() || !outcome.run.lost_output.empty()) return std::nullopt;
   const std::optional<Session::Found> found = session_.find(command_for(cutoff.from_ir()), cancelled, false);
   if (!found || !found->reply.has_hit()) return std::nullopt;
   // Diagnostics are on standard error. The rest comes of how the fingerprint run is stopped.
@@ -103,11 +112,13 @@ std::optional<StepOutcome> StepRunner::cut_off(const pb::Cutoff& cutoff, const s
   return outcome;
 }
 
-Job StepRunner::job_for(const pb::Command& command, bool with_ir) const {
+Job StepRunner::job_for(const pb::Command& command, bool with_ir, const pb::Miss& miss) const {
   const pb::Step& step = command.step();
   Job job{command,
           {local_.find_program(step.arguments(0)), {step.arguments().begin(), step.arguments().end()}},
           step.demand()};
+  job.line.arguments.insert(job.line.arguments.begin() + 1, miss.extra_arguments().begin(),
+                            miss.extra_arguments().end());
   job.sources = &command_log_;
   if (cl_dialect_of(job.line.program)) job.line.first_for_response_file = 1;
   if (step.prints_output()) {

@@ -23,14 +23,15 @@ class StepRunner {
   // Throws if the step cannot be started or traced.
   StepOutcome produce(const pb::Step& step, const std::atomic<bool>& cancelled);
   // In words. Writes the outputs that later steps need, if that takes no compiling.
-  std::string foresee(const pb::Step& step);
+  // Adds the arguments that the daemon would give it.
+  std::string foresee(pb::Step& step);
 
  private:
   pb::Command command_for(const pb::Step& step) const;
   StepOutcome preprocess(const pb::Step& step, const std::atomic<bool>& cancelled);
   std::optional<StepOutcome> cut_off(const pb::Cutoff& cutoff, const std::atomic<bool>& cancelled,
                                      uint64_t& spent_us);
-  Job job_for(const pb::Command& command, bool with_ir) const;
+  Job job_for(const pb::Command& command, bool with_ir, const pb::Miss& miss) const;
 
   const pb::Command& command_;
   Session& session_;

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "common/files.h"
 #include "common/text.h"
@@ -11,7 +12,8 @@
 
 namespace kiln {
 
-enum class Use { Probe, Read, List, Write, Update, Append, Remove };
+// Resolve asks only whether a path is a link, Probe whether it exists, and Inspect for its stamp.
+enum class Use { Resolve, Probe, Inspect, Read, List, Write, Update, Append, Remove };
 
 // Collects a trace. Each use is recorded while the compiler waits, just before it happens.
 // Several runs may share one.
@@ -19,25 +21,33 @@ class AccessLog {
  public:
   AccessLog();
 
-  uint32_t add_program(std::string_view name, bool is_script);
-  void record(const std::string& path, Use use, uint32_t program);
+  uint32_t add_program(pb::Program program);
+  void record_host_question(uint32_t program);
+  void record(const std::string& path, Use use, uint32_t program) {
+    record(path, look_at(path), use, program);
+  }
+  void record(const std::string& path, const Sight& sight, Use use, uint32_t program);
   void record_gap(pb::Trace::Gap gap);
   // Where nothing is traced, these two are all that is known.
   void record_start(const std::string& program);
   void record_headers(const Strings& paths);
   // For files that nothing else can change.
-  void assume_files_are_settled() { settled_up_to_ns_ = INT64_MAX; }
-  // The files read so far, without programs.
+  void assume_files_are_settled() { are_files_settled_ = true; }
+
+  // The files read so far, without programs and libraries.
   std::vector<std::string> sources_read() const;
   pb::Trace take() { return std::move(trace_); }
 
  private:
-  std::optional<Stamp> settled_stamp(const std::string& path, std::optional<Stamp> stamp);
+  pb::Access* find_or_add(const std::string& path, const Sight& sight, Use use);
+  void record_first_reading(pb::Access& access, const Stamp& stamp);
+  bool settles(const std::string& path, const Stamp& stamp);
 
   mutable std::recursive_mutex mutex_;
   pb::Trace trace_;
   std::unordered_map<std::string_view, pb::Access*> by_path_;
   int64_t settled_up_to_ns_ = 0;
+  bool are_files_settled_ = false;
 };
 
 }  // namespace kiln

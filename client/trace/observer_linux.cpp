@@ -1,10 +1,14 @@
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "client/trace/observer.h"
 #include "client/traced_run.h"
@@ -17,10 +21,21 @@ namespace {
 // No such file exists. Only an observer says that it does.
 constexpr const char* kTracingQuestion = "/proc/self/kiln-is-tracing";
 
-void reply(int listener, uint64_t id, bool let_through) {
-  seccomp_notif_resp response{.id = id};
-  if (let_through) response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+void send(int listener, seccomp_notif_resp response) {
   TEMP_FAILURE_RETRY(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
+}
+
+void let_through(int listener, uint64_t id) {
+  send(listener, {.id = id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+}
+
+uint64_t size_of_vector(const Tracee& tracee, uint64_t address, uint64_t count) {
+  std::vector<iovec> pieces(std::min<uint64_t>(count, IOV_MAX));
+  uint64_t size = 0;
+  if (tracee.read(address, pieces.data(), pieces.size() * sizeof(iovec))) {
+    for (const iovec& piece : pieces) size += piece.iov_len;
+  }
+  return size;
 }
 
 // Lets calls through until no process is left, or until `timeout_ms` pass without a call.
@@ -29,7 +44,7 @@ bool drain(int listener, int timeout_ms, int max_calls) {
     if ((waiting.revents & POLLIN) == 0) return true;
     if (max_calls-- == 0) break;
     seccomp_notif call{};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0) reply(listener, call.id, true);
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0) let_through(listener, call.id);
   }
   return false;
 }
@@ -41,7 +56,11 @@ bool is_being_traced() { return access(kTracingQuestion, F_OK) == 0; }
 void Observer::answer_one() {
   seccomp_notif call{};
   if (ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return;  // The caller was killed.
-  reply(listener_.get(), call.id, !observe(call));
+  if (call.pid == starter_) return let_through(listener_.get(), call.id);
+  if (is_called_off_) return static_cast<void>(kill(static_cast<pid_t>(call.pid), SIGKILL));
+  const Answer answer = observe(call);
+  if (answer == Answer::GoOn) return let_through(listener_.get(), call.id);
+  send(listener_.get(), {.id = call.id, .error = answer == Answer::Absent ? -ENOENT : 0});
 }
 
 void Observer::release_stragglers() {
@@ -57,81 +76,149 @@ void Observer::release_stragglers() {
   _exit(0);
 }
 
-bool Observer::observe(const seccomp_notif& call) {
+Observer::Answer Observer::observe(const seccomp_notif& call) {
   const SyscallRow* row = find_syscall(call.data.arch, call.data.nr);
-  if (!started_ && row != nullptr && row->action == Action::ChangeDirectory) return false;
-  started_ = true;
-  const Tracee tracee(call.pid);
-  const uint32_t program = identify(call.pid, row != nullptr && row->action == Action::Start);
-  // It talks to the GPU's driver for -arch=native, and the key holds its answer.
-  if (base_name(images_[call.pid].started_as) == "__nvcc_device_query") return false;
-  if (row == nullptr || row->action == Action::Opaque) {
-    log_.record_gap(pb::Trace::UNSEEN_ACCESS);
-    return false;
+  if (!started_ && row != nullptr && row->action == Action::ChangeDirectory) {
+    started_elsewhere_ = true;
+    return Answer::GoOn;
   }
-  if (row->action == Action::Connect) observe_connect(tracee, call.data.args[1], call.data.args[2]);
-  const std::optional<std::string> path = path_argument(call, row->directory, row->path);
+  if (!std::exchange(started_, true)) guardian_.add_process(static_cast<pid_t>(call.pid));
+  const uint32_t program = identify(call.pid, row != nullptr && row->action == Action::Start);
+  // It talks to the GPU's driver for -arch=native. The daemon stores nothing unless the key holds its answer.
+  if (base_name(images_[call.pid].started_as) == "__nvcc_device_query") return Answer::GoOn;
+  if (row == nullptr || row->path < 0) {
+    observe_without_path(call, row == nullptr ? Action::Opaque : row->action, program);
+    return Answer::GoOn;
+  }
+  const std::optional<PathArgument> path = path_argument(call, row->directory, row->path);
   any_changed_directory_ |= row->action == Action::ChangeDirectory;
-  if (!path) return false;
-  if (*path == kTracingQuestion) return true;
+  if (!path) return Answer::GoOn;
+  return path->absolute == kTracingQuestion ? Answer::Present : observe_path(call, *row, *path, program);
+}
 
-  switch (row->action) {
+void Observer::observe_without_path(const seccomp_notif& call, Action action, uint32_t program) {
+  const Tracee tracee(call.pid);
+  const auto& arguments = call.data.args;
+  switch (action) {
+    case Action::WriteBytes:
+    case Action::WriteVector:
+      audit_.note_write(
+          call.pid,
+          action == Action::WriteBytes ? arguments[2] : size_of_vector(tracee, arguments[1], arguments[2]),
+          images_[call.pid].started_as);
+      break;
+    case Action::Exit:
+      audit_.note_exit(call.pid);
+      images_.erase(call.pid);
+      break;
+    case Action::AskHost:
+      log_.record_host_question(program);
+      break;
+    case Action::Connect:
+      observe_connect(tracee, arguments[1], arguments[2]);
+      break;
+    case Action::ChangeDirectory:
+      any_changed_directory_ = true;
+      break;
+    case Action::Start:
+      break;
+    default:
+      record_gap(pb::Trace::UNSEEN_ACCESS);
+  }
+}
+
+Observer::Answer Observer::observe_path(const seccomp_notif& call, const SyscallRow& row,
+                                        const PathArgument& path, uint32_t program) {
+  uint64_t flags = row.flags < 0 ? 0 : call.data.args[row.flags];
+  const bool follows_link = row.follows_link && (flags & AT_SYMLINK_NOFOLLOW) == 0;
+  switch (row.action) {
     case Action::Open:
-      observe_open(*path, call.data.args[row->flags], program);
-      break;
+      return observe_open(path, flags, program);
     case Action::OpenHow: {
-      uint64_t flags = 0;  // The first member of struct open_how.
-      if (!tracee.read(call.data.args[row->flags], &flags, sizeof flags))
-        log_.record_gap(pb::Trace::UNSEEN_ACCESS);
-      observe_open(*path, flags, program);
-      break;
+      open_how how{};
+      if (!Tracee(call.pid).read(flags, &how, sizeof how) || (how.resolve & RESOLVE_IN_ROOT) != 0)
+        record_gap(pb::Trace::UNSEEN_ACCESS);
+      return observe_open(path, how.flags, program);
     }
+    case Action::Resolve:
+      return observe_look(path, Use::Resolve, false, program);
+    case Action::Inspect:
+      return observe_look(path, Use::Inspect, follows_link, program);
     case Action::Write:
-      log_.record(*path, Use::Write, program);
+      observe_change(path.absolute, Use::Write, program);
       break;
     case Action::Update:
-      log_.record(*path, Use::Update, program);
+      observe_change(path.absolute, Use::Update, program);
       break;
     case Action::Remove:
-      log_.record(*path, Use::Remove, program);
+      audit_.note_removal(path.absolute);
+      log_.record(path.absolute, Use::Remove, program);
       break;
     case Action::Rename: {
-      log_.record(*path, Use::Read, program);
-      log_.record(*path, Use::Remove, program);
-      const bool relative = row->directory >= 0;
-      const auto target = path_argument(call, relative ? row->path + 1 : -1, row->path + (relative ? 2 : 1));
-      if (target) log_.record(*target, Use::Write, program);
+      log_.record(path.absolute, Use::Read, program);
+      log_.record(path.absolute, Use::Remove, program);
+      const bool relative = row.directory >= 0;
+      const auto target = path_argument(call, relative ? row.path + 1 : -1, row.path + (relative ? 2 : 1));
+      if (target) observe_change(target->absolute, Use::Write, program);
       break;
     }
     default:
-      observe_probe(*path, program);
+      return observe_look(path, Use::Probe, follows_link, program);
   }
-  return false;
+  return Answer::GoOn;
 }
 
-// Before glibc 2.33, realpath() calls lstat() at each level, and so reaches the scratch directory's random
-// name.
-void Observer::observe_probe(const std::string& path, uint32_t program) {
+Observer::Answer Observer::observe_open(const PathArgument& path, uint64_t flags, uint32_t program) {
+  const auto has = [&](uint64_t flag) { return (flags & flag) == flag; };
+  const bool follows_link = !has(O_NOFOLLOW);
+  if (has(O_PATH) || has(O_TMPFILE)) return observe_look(path, Use::Probe, follows_link, program);
+  if (has(O_DIRECTORY)) return observe_look(path, Use::List, follows_link, program);
+  if (has(O_CREAT | O_TRUNC) || has(O_CREAT | O_EXCL)) {
+    observe_change(path.absolute, Use::Write, program);
+  } else if (has(O_APPEND)) {
+    log_.record(path.absolute, Use::Append, program);
+  } else if (has(O_CREAT) || ((flags & O_ACCMODE) != O_RDONLY && stamp_of(path.for_us))) {
+    observe_change(path.absolute, Use::Update, program);
+  } else {
+    return observe_look(path, Use::Read, follows_link, program);
+  }
+  return Answer::GoOn;
+}
+
+Observer::Answer Observer::observe_look(const PathArgument& path, Use use, bool follows_link,
+                                        uint32_t program) {
+  if (use == Use::Resolve && plain_directories_.contains(path.absolute)) return Answer::GoOn;
+  if (is_real_scratch(path.absolute, use)) return Answer::GoOn;
+  errno = 0;
+  const Sight own = look_at_own(path.for_us);
+  const Sight sight = own.stamp.is_link() ? look_at(path.for_us) : own;
+  const bool is_missing = sight.is_absent() && errno == ENOENT && (follows_link || own.is_absent());
+  log_.record(path.absolute, sight, use == Use::Resolve && own.stamp.is_link() ? Use::Probe : use, program);
+  if (use == Use::Resolve && own.stamp.is_directory()) plain_directories_.insert(path.absolute);
+  if (!is_missing || has_gap_) return Answer::GoOn;
+  const bool is_shared = own.is_absent() ? views_.is_shared(std::string(parent_of(path.absolute)))
+                                         : views_.is_shared(path.absolute);
+  return is_shared ? Answer::Absent : Answer::GoOn;
+}
+
+void Observer::observe_change(const std::string& path, Use use, uint32_t program) {
+  const Sight sight = look_at(path);
+  log_.record(path, sight, use, program);
+  audit_.note_output(path);
+  if (use == Use::Write || sight.is_absent()) guardian_.add_output(path);
+  views_ = {};  // It may be a new link.
+}
+
+// realpath() reads the scratch directory's link, and so goes on by its random name.
+bool Observer::is_real_scratch(const std::string& path, Use use) {
   if (path.starts_with("/proc/") && path.ends_with("/fd/" + std::to_string(kScratchDescriptor)))
     real_scratch_ = link_target(path);
-  if (!real_scratch_ || !is_within(path, *real_scratch_)) log_.record(path, Use::Probe, program);
+  return real_scratch_ && use != Use::Read && is_within(path, *real_scratch_);
 }
 
-void Observer::observe_open(const std::string& path, uint64_t flags, uint32_t program) {
-  const auto has = [&](uint64_t flag) { return (flags & flag) == flag; };
-  Use use = Use::Read;
-  if (has(O_PATH) || has(O_TMPFILE)) {
-    use = Use::Probe;
-  } else if (has(O_DIRECTORY)) {
-    use = Use::List;
-  } else if (has(O_CREAT | O_TRUNC) || has(O_CREAT | O_EXCL)) {
-    use = Use::Write;
-  } else if (has(O_APPEND)) {
-    use = Use::Append;
-  } else if (has(O_CREAT) || ((flags & O_ACCMODE) != O_RDONLY && stamp_of(path))) {
-    use = Use::Update;
-  }
-  log_.record(path, use, program);
+void Observer::record_gap(pb::Trace::Gap gap) {
+  has_gap_ = true;
+  log_.record_gap(gap);
 }
 
 void Observer::observe_connect(const Tracee& tracee, uint64_t address, uint64_t size) {
@@ -153,7 +240,7 @@ uint32_t Observer::identify(uint32_t thread, bool may_be_new) {
   const std::optional<std::string> executable = tracee.link("exe");
   const std::optional<std::string> directory = directory_of(tracee);
   if (!spelled || !executable || !directory) {
-    log_.record_gap(pb::Trace::UNSEEN_ACCESS);
+    record_gap(pb::Trace::UNSEEN_ACCESS);
     return 0;
   }
   if (known != images_.end() && known->second.started_as == *spelled) return known->second.program;
@@ -166,15 +253,18 @@ uint32_t Observer::identify(uint32_t thread, bool may_be_new) {
 
   const std::string path = absolute_path(*directory, *spelled);
   const bool is_script = stamp_of(path) != stamp_of(*executable);
-  const uint32_t program = log_.add_program(base_name(path), is_script);
+  const Strings arguments = tracee.arguments();
+  pb::Program started;
+  started.set_name(std::string(base_name(path)));
+  started.set_is_script(is_script);
+  started.set_executable(*executable);
+  started.mutable_arguments()->Add(arguments.begin(), arguments.end());
+  const uint32_t program = log_.add_program(std::move(started));
   images_[thread] = {*spelled, program};
   last_program_started_as_[*spelled] = program;
   log_.record(path, Use::Read, program);
   log_.record(*executable, Use::Read, program);
-  if (is_script) {
-    const std::string interpreter = tracee.arguments().front();
-    if (interpreter.starts_with('/')) log_.record(interpreter, Use::Read, program);
-  }
+  if (is_script && arguments.front().starts_with('/')) log_.record(arguments.front(), Use::Read, program);
   record_path_search(tracee, path, program);
   return program;
 }
@@ -194,18 +284,24 @@ std::optional<std::string> Observer::directory_of(const Tracee& tracee) const {
   return any_changed_directory_ ? tracee.link("cwd") : directory_;
 }
 
-std::optional<std::string> Observer::path_argument(const seccomp_notif& call, int directory, int path) {
-  if (path < 0 || call.data.args[path] == 0) return std::nullopt;
+std::optional<Observer::PathArgument> Observer::path_argument(const seccomp_notif& call, int directory,
+                                                              int path) {
+  if (call.data.args[path] == 0) return std::nullopt;
   const Tracee tracee(call.pid);
-  const std::optional<std::string> spelled = tracee.read_string(call.data.args[path]);
+  std::optional<std::string> spelled = tracee.read_string(call.data.args[path]);
   if (spelled && spelled->empty()) return std::nullopt;
-  if (spelled && spelled->starts_with('/')) return absolute_path("/", *spelled);
+  if (spelled && spelled->starts_with('/'))
+    return PathArgument{absolute_path("/", *spelled), std::move(*spelled)};
   const int descriptor = directory < 0 ? AT_FDCWD : static_cast<int>(call.data.args[directory]);
-  const std::optional<std::string> base =
-      descriptor == AT_FDCWD ? directory_of(tracee) : tracee.link("fd/" + std::to_string(descriptor));
-  if (spelled && base) return absolute_path(*base, *spelled);
-  log_.record_gap(pb::Trace::UNSEEN_ACCESS);
-  return std::nullopt;
+  const std::string start = descriptor == AT_FDCWD ? "cwd" : "fd/" + std::to_string(descriptor);
+  const std::optional<std::string> base = descriptor == AT_FDCWD ? directory_of(tracee) : tracee.link(start);
+  if (!spelled || !base) {
+    record_gap(pb::Trace::UNSEEN_ACCESS);
+    return std::nullopt;
+  }
+  const bool starts_here = descriptor == AT_FDCWD && !any_changed_directory_ && !started_elsewhere_;
+  return PathArgument{absolute_path(*base, *spelled),
+                      starts_here ? *spelled : tracee.entry(start) + '/' + *spelled};
 }
 
 }  // namespace kiln

@@ -7,7 +7,9 @@
 namespace kiln {
 
 enum class Action {
+  Resolve,
   Probe,
+  Inspect,
   Open,
   OpenHow,
   Write,
@@ -17,6 +19,10 @@ enum class Action {
   ChangeDirectory,
   Connect,
   Start,
+  AskHost,
+  WriteBytes,
+  WriteVector,
+  Exit,
   Opaque
 };
 
@@ -27,6 +33,7 @@ struct SyscallRow {
   int directory = -1;
   int path = -1;
   int flags = -1;
+  bool follows_link = true;  // Unless its flags say otherwise.
 };
 
 // Null for a call of another architecture, whose numbers mean other things.

@@ -33,11 +33,12 @@ constexpr unsigned long kWakeOnSameCore = 1;
 // The Start calls, which C runtimes and Go make first, stand for it.
 constexpr SyscallRow kSyscalls[] = {
     {SYS_openat, Action::Open, 0, 1, 2},
-    {SYS_newfstatat, Action::Probe, 0, 1},
-    {SYS_statx, Action::Probe, 0, 1},
+    {SYS_readlinkat, Action::Resolve, 0, 1, -1, false},
+    {SYS_write, Action::WriteBytes},
+    {SYS_newfstatat, Action::Inspect, 0, 1, 3},
+    {SYS_statx, Action::Inspect, 0, 1, 2},
     {SYS_faccessat, Action::Probe, 0, 1},
-    {SYS_faccessat2, Action::Probe, 0, 1},
-    {SYS_readlinkat, Action::Probe, 0, 1},
+    {SYS_faccessat2, Action::Probe, 0, 1, 3},
     {SYS_openat2, Action::OpenHow, 0, 1, 2},
     {SYS_mkdirat, Action::Write, 0, 1},
     {SYS_mknodat, Action::Write, 0, 1},
@@ -53,7 +54,15 @@ constexpr SyscallRow kSyscalls[] = {
     {SYS_brk, Action::Start},
     {SYS_set_tid_address, Action::Start},
     {SYS_sched_getaffinity, Action::Start},
+    {SYS_uname, Action::AskHost},
+    {SYS_pwrite64, Action::WriteBytes},
+    {SYS_writev, Action::WriteVector},
+    {SYS_pwritev, Action::WriteVector},
+    {SYS_pwritev2, Action::WriteVector},
+    {SYS_exit_group, Action::Exit},
     {SYS_mount, Action::Opaque},
+    {SYS_umount2, Action::Opaque},
+    {SYS_move_mount, Action::Opaque},
     {SYS_chroot, Action::Opaque},
     {SYS_pivot_root, Action::Opaque},
     {SYS_setns, Action::Opaque},
@@ -61,10 +70,10 @@ constexpr SyscallRow kSyscalls[] = {
     {SYS_io_uring_setup, Action::Opaque},
 #if defined(__x86_64__)
     {SYS_open, Action::Open, -1, 0, 1},
-    {SYS_stat, Action::Probe, -1, 0},
-    {SYS_lstat, Action::Probe, -1, 0},
+    {SYS_stat, Action::Inspect, -1, 0},
+    {SYS_lstat, Action::Inspect, -1, 0, -1, false},
     {SYS_access, Action::Probe, -1, 0},
-    {SYS_readlink, Action::Probe, -1, 0},
+    {SYS_readlink, Action::Resolve, -1, 0, -1, false},
     {SYS_creat, Action::Write, -1, 0},
     {SYS_mkdir, Action::Write, -1, 0},
     {SYS_mknod, Action::Write, -1, 0},
@@ -85,17 +94,9 @@ struct Exemption {
   bool outcome;
 };
 
-// glibc's realpath() reads links into a buffer of this size. gcc calls it for each system header in
-// each directory, which is two thirds of all calls; inputs/header_links makes up for not seeing them.
-constexpr uint32_t kRealpathBuffer = 1023;
-
 constexpr Exemption kExemptions[] = {
     {SYS_newfstatat, 3, BPF_JSET, AT_EMPTY_PATH, true},  // How glibc spells fstat().
     {SYS_brk, 0, BPF_JEQ, 0, false},
-    {SYS_readlinkat, 3, BPF_JEQ, kRealpathBuffer, true},
-#if defined(__x86_64__)
-    {SYS_readlink, 2, BPF_JEQ, kRealpathBuffer, true},
-#endif
 };
 
 sock_filter load(size_t offset) { return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(offset)); }

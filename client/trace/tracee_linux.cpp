@@ -58,6 +58,17 @@ std::optional<std::string> Tracee::started_as() const {
   return std::nullopt;
 }
 
+std::optional<uint64_t> Tracee::number(const std::string& name, std::string_view label) const {
+  const std::string text = contents(name);
+  const size_t at = text.find(label);
+  if (at == std::string::npos) return std::nullopt;
+  return std::strtoull(text.c_str() + at + label.size(), nullptr, 10);
+}
+
+uint32_t Tracee::process() const { return number("status", "\nTgid:").value_or(thread_); }
+
+std::optional<uint64_t> Tracee::bytes_written() const { return number("io", "\nwchar:"); }
+
 Strings Tracee::list(const std::string& name) const {
   const std::string text = contents(name);
   const std::vector<std::string_view> items = split(text, '\0');

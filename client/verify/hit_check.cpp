@@ -53,9 +53,7 @@ class HitCheck {
         throw std::runtime_error(file.path() + " is no plain file");
       cached_files_.push_back(read_file(file.path(), kMaxFileSize));
     }
-    // Under base directories a hit holds numbered paths, and so must what it is compared with.
-    if (cl_dialect_of(compiler.program)) return;
-    for (const std::string& option : Roots(command.roots()).compiler_options()) {
+    for (const std::string& option : hit.prefix_maps()) {
       if (is_nvcc_ && option.find_first_of(" ,'`&;|<>()*?[]{}") != std::string::npos)
         throw std::runtime_error("nvcc would split " + option);
       mapping_.push_back(is_nvcc_ ? "-Xcompiler=" + option : option);
@@ -66,14 +64,20 @@ class HitCheck {
     const Result cached = result_of({.text = outputs_.text()});
     if (is_nvcc_ && std::ranges::any_of(cached.files, is_opaque))
       throw std::runtime_error("kiln cannot see into its output, which may hold paths");
-    const Result bare = compile(mapping_);
+    // Under base directories a hit may hold numbered paths, and then so must what it is compared with.
+    const bool is_mapped = std::ranges::any_of(
+        cached_files_, [](const std::string& file) { return has_text(file, kNumberedRoots); });
+    const Strings options = is_mapped ? mapping_ : Strings();
+    const Result bare = compile(options);
     if (bare.run.text_overflowed) return bare.run.exit_status;  // Its text is out already.
-    // An nvcc that ran whole mapped no paths.
-    if (bare != cached && is_nvcc_ && !mapping_.empty()) {
-      if (const Result plain = compile({}); plain == cached) return finish(plain, pb::HitCheck::EQUAL, "");
-    }
     if (bare == cached) return finish(bare, pb::HitCheck::EQUAL, "");
-    const Result again = compile(mapping_);
+    // A mapped path can be compressed, or count by its length alone.
+    if (options != mapping_) {
+      if (const Result mapped = compile(mapping_); mapped == cached)
+        return finish(mapped, pb::HitCheck::EQUAL, "");
+    }
+
+    const Result again = compile(options);
     const std::string fault = find_fault(cached, bare, again);
     if (fault.empty()) return finish(again, pb::HitCheck::NOT_REPEATABLE, outputs_.files(0).path());
     return finish(again, pb::HitCheck::DIFFERENT, fault);

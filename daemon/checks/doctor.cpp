@@ -22,6 +22,8 @@ std::optional<Settings> check_settings(Diagnosis& diagnosis) {
       if (choice.origin != "default") chosen += (chosen.empty() ? "" : ", ") + choice.key;
     }
     diagnosis.ok("settings", chosen.empty() ? "all are defaults" : "set: " + chosen);
+    if (!settings.warning.empty())
+      diagnosis.warn("settings", settings.warning, "Copy what you want of it into your own kiln.toml.");
     if (settings.disable)
       diagnosis.fault("settings", "disable is on, so nothing is cached",
                       "Unset it. `kiln config` shows where it is set.");

@@ -3,6 +3,7 @@
 #include "common/daemon_client.h"
 #include "common/process.h"
 #include "daemon/checks/diagnosis.h"
+#include "daemon/reapi/loopback.h"
 #include "daemon/reapi/token.h"
 #include "daemon/remote/reapi_server.h"
 #include "daemon/remote/s3_bucket.h"
@@ -40,13 +41,15 @@ class FarmCheck {
     try {
       if (is_bucket()) {
         farm_ = farm_settings(settings_, Environment::of_this_process());
-        server_ = std::make_unique<S3Bucket>(settings_.remote, Environment(farm_.aws_variables()), timeout());
+        server_ = std::make_unique<S3Bucket>(settings_.remote, Environment(farm_.aws_variables()),
+                                             settings_.remote_allow_insecure, timeout());
         return true;
       }
       const std::string token = token_from(settings_.remote_token, settings_.remote_token_file);
       has_token_ = !token.empty();
       auto server = std::make_unique<ReapiServer>(ServerAddress{settings_.remote, token, settings_.remote_ca,
-                                                                settings_.remote_cert, settings_.remote_key});
+                                                                settings_.remote_cert, settings_.remote_key,
+                                                                settings_.remote_allow_insecure});
       reapi_ = server.get();
       server_ = std::move(server);
       return true;
@@ -67,10 +70,7 @@ class FarmCheck {
       return false;
     }
     diagnosis_.ok("farm", settings_.remote + " answers" + (uses_tls() ? ", with a valid certificate" : ""));
-    const bool is_loopback =
-        std::ranges::any_of(std::array{"//127.", "//localhost:", "//[::1]"},
-                            [&](const char* host) { return has_text(settings_.remote, host); });
-    if (has_token_ && !uses_tls() && !is_loopback)
+    if (has_token_ && !uses_tls() && !is_loopback_url(settings_.remote))
       diagnosis_.warn("credentials", "the token travels unencrypted", "Use grpcs://.");
     return true;
   }

@@ -93,6 +93,12 @@ Result<Scan> scan_arguments(const Strings& arguments, ResponseFiles& files) {
   return scan;
 }
 
+bool is_preprocessed(const Source& source) {
+  return source.language == "none"
+             ? contains(std::array{".i", ".ii", ".s"}, extension_of(source.path))
+             : source.language == "assembler" || source.language.ends_with("cpp-output");
+}
+
 std::optional<Refusal> review_source(const Source& source) {
   if (source.path == "-") return Refusal{Reason::UnreadableSource, "standard input"};
   if (has_text(base_name(source.path), "tmpxft_")) return Refusal{Reason::NvccStep, source.path};
@@ -123,6 +129,7 @@ Result<Invocation> parse_gnu(const Strings& arguments, const ReadFile& read_file
   return Invocation{.source = source.path,
                     .output = scan->output.value_or(std::string(stem_of(source.path)).append(scan->suffix)),
                     .arguments = std::move(scan->arguments),
+                    .is_preprocessed = is_preprocessed(source),
                     .targets_this_cpu = scan->targets_this_cpu};
 }
 

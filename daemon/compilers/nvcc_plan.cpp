@@ -7,6 +7,7 @@
 #include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan_text.h"
 #include "daemon/compilers/parse.h"
+#include "daemon/compilers/prefix_maps.h"
 #include "daemon/compilers/windows_plan_text.h"
 #include "daemon/model/key.h"
 
@@ -125,19 +126,30 @@ class Planner {
     const std::string release =
         std::to_string(major_) + '.' + after_prefix(commands[0], "-D__CUDACC_VER_MINOR__=");
     cuts_off_ = context_.early_cutoff && !invocation_.is_for_windows && can_cut_off(release, invocation_);
-    // With this, cicc reads the sources by the names in the line markers.
-    hides_roots_ = !context_.roots.empty() && std::ranges::none_of(commands, [](const Strings& words) {
-      return contains(words, "-show-src");
-    });
+    const auto has_word = [&](const char* word) {
+      return std::ranges::any_of(commands, [&](const Strings& words) { return contains(words, word); });
+    };
+    is_relocatable_ = has_word("--device-c");
+    // With -show-src, cicc reads the sources by the names in the line markers. With a seed of the user's,
+    // only the source's real path tells two projects' module ids apart.
+    hides_roots_ =
+        !context_.roots.empty() && !has_word("-show-src") && !(is_relocatable_ && has_word("--frandom-seed"));
+    prefix_maps_ = prefix_map_options(invocation_, context_.roots, context_.directory);
 
-    // Objects that can be linked together differ in one of these.
     KeyBuilder object;
     for (const std::string& path : {invocation_.source, invocation_.output})
       object.add("path", shared_path(path));
-    for (const std::string& word : commands[0]) {
-      if (word.starts_with("-D") && !word.starts_with("-D__CUDA")) object.add("macro", word);
+    // The dry run prints a user's macro as two words, and nvcc's own as one.
+    for (size_t at = 1; at < commands[0].size(); ++at) {
+      const std::string& word = commands[0][at];
+      const bool is_macro =
+          commands[0][at - 1] == "-D" || (word.starts_with("-D") && !word.starts_with("-D__CUDA"));
+      if (is_macro) object.add("macro", word);
     }
-    object_id_ = object.finish().hex();
+    // Device code alone can tell relocatable objects apart, and the front end's input need not show it.
+    for (const std::string& word : is_relocatable_ ? invocation_.arguments : Strings())
+      object.add("argument", context_.roots.hide(word));
+    object_id_ = object.finish().raw();
   }
 
   std::string shared_path(const std::string& path) const {
@@ -186,10 +198,6 @@ class Planner {
 
   // The ways in which a step differs from nvcc's own.
   void adapt(Strings& words, pb::Step& step) {
-    if (step.preprocesses() || step.tool() == "host") {
-      const Strings options = context_.roots.compiler_options();
-      words.insert(words.begin() + 1, options.begin(), options.end());
-    }
     if (step.tool() == "host") {
       step.add_key_parts(context_.cpu);
       // A debugger would take kScratch for a descriptor of its own.
@@ -198,12 +206,12 @@ class Planner {
       }
     }
     if (contains(words, "--gen_module_id_file")) {
-      // The id of a file without a global symbol holds the seed, or else a process id.
-      step.add_key_parts(object_id_);
-      if (major_ >= kFirstMajorWithSeed && !contains(words, "--frandom-seed")) {
-        words.insert(words.begin() + 1,
-                     {"--frandom-seed", std::to_string(std::stoul(object_id_.substr(0, 8), nullptr, 16))});
-      }
+      step.add_key_parts(Digest::from_raw(object_id_).hex());
+      pb::ModuleId& id = *step.mutable_module_id();
+      if (const std::string* path = value_of(words, "--module_id_file_name")) id.set_path(*path);
+      id.set_object(object_id_);
+      id.set_takes_seed(major_ >= kFirstMajorWithSeed && !contains(words, "--frandom-seed"));
+      id.set_is_relocatable(is_relocatable_);
     }
     if (!hides_roots_) return;
     if (std::string* path = value_of(words, "--orig_src_path_name")) *path = context_.roots.hide(*path);
@@ -279,9 +287,13 @@ class Planner {
     return std::nullopt;
   }
 
-  void set_arguments(const Strings& words, pb::Step& step) const {
-    step.mutable_arguments()->Add(words.begin(), words.end());
+  void set_arguments(Strings words, pb::Step& step) const {
     step.mutable_key_parts()->Add(words.begin(), words.end());
+    // The maps follow from the roots and the other arguments, but which directories lie beside a root does
+    // not count.
+    if (step.preprocesses() || step.tool() == "host")
+      words.insert(words.begin() + 1, prefix_maps_.begin(), prefix_maps_.end());
+    step.mutable_arguments()->Add(words.begin(), words.end());
     KeyBuilder history;
     history.add("source", shared_path(invocation_.source));
     history.add(step.tool(), step.label());
@@ -304,7 +316,9 @@ class Planner {
   pb::Plan plan_;
   std::map<std::string, int> producers_;
   Strings included_;
+  Strings prefix_maps_;
   std::string object_id_;
+  bool is_relocatable_ = false;
   int major_ = 0;
   bool cuts_off_ = false;
   bool hides_roots_ = false;

@@ -7,9 +7,7 @@
 #include "daemon/compilers/nvcc.h"
 
 namespace kiln {
-namespace {
 
-// "g++" for x86_64-linux-gnu-g++-12.
 std::string_view driver_name(std::string_view compiler) {
   const std::vector<std::string_view> parts = split(base_name(compiler), '-');
   for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
@@ -18,8 +16,6 @@ std::string_view driver_name(std::string_view compiler) {
   }
   return {};
 }
-
-}  // namespace
 
 Result<Invocation> parse_command(std::string_view compiler, const Strings& arguments,
                                  const Environment& environment, const ReadFile& read_file) {

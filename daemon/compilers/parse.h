@@ -16,6 +16,9 @@ namespace kiln {
 Result<Invocation> parse_command(std::string_view compiler, const Strings& arguments,
                                  const Environment& environment, const ReadFile& read_file);
 
+// "g++" for x86_64-linux-gnu-g++-12.
+std::string_view driver_name(std::string_view compiler);
+
 bool is_gnu_compiler(std::string_view compiler);
 
 }  // namespace kiln

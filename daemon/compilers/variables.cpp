@@ -33,6 +33,15 @@ constexpr std::string_view kNames[] = {
     "POSIXLY_CORRECT",
     "COLLECT_GCC_OPTIONS",
     "COLLECT_AS_OPTIONS",
+    "GCC_EXEC_PREFIX",
+    "GCC_ROOT",
+    "GCC_COMPARE_DEBUG",
+    "GCC_EXTRA_DIAGNOSTIC_OUTPUT",
+    "CCC_OVERRIDE_OPTIONS",
+    "CLANG_NO_DEFAULT_CONFIG",
+    "MACOSX_DEPLOYMENT_TARGET",
+    "IPHONEOS_DEPLOYMENT_TARGET",
+    "OBJECT_MODE",
     // cl and clang-cl
     "VSLANG",
     "VCTOOLSINSTALLDIR",
@@ -43,6 +52,14 @@ constexpr std::string_view kNames[] = {
     "VCToolsInstallDir",
     "VCINSTALLDIR",
     // nvcc and the variables of nvcc.profile
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "NVVMCCWIZ",
+    "NVVMIR_LIBRARY_DIR",
+    "_NVVM_BRANCH_",
+    "_NVVM_BRANCH_SUFFIX_",
+    "_CUDART_",
     "CICC_PATH",
     "CUDAFE_FLAGS",
     "INCLUDES",
@@ -84,9 +101,85 @@ constexpr std::string_view kNames[] = {
     "BASH_ENV",
 };
 
-constexpr std::string_view kPrefixes[] = {
-    "GCC_",  "CCC_", "CC_LOG_",  "CC_PRINT_", "CLANG_", "LLVM_OVERRIDE_",
-    "NVCC_", "NVVM", "LIBNVVM_", "NV_NVVM_",  "EDG_",   "NIX_",
+// Nix's wrappers put these names together, and NVIDIA's programs hide theirs, so no search would find them.
+constexpr std::string_view kNvidiaPrefixes[] = {"NVCC_", "NVVM", "LIBNVVM_", "NV_NVVM_", "EDG_"};
+constexpr std::string_view kOtherPrefixes[] = {"GCC_",   "CCC_",           "CC_LOG_", "CC_PRINT_",
+                                               "CLANG_", "LLVM_OVERRIDE_", "NIX_"};
+
+// They count by where they lead, or a shell sets them anew. fakeroot's only names its session.
+constexpr std::string_view kNeverInputs[] = {"PATH",   "PWD", "OLDPWD",      "SHLVL",
+                                             "TMPDIR", "_",   "FAKEROOTKEY", "FAKED_MODE"};
+
+// The known tools and their libraries hold these names, but no value changes what they make of a source.
+constexpr std::string_view kIdleForToolchains[] = {
+    // Temporary files and jobservers
+    "TEMP",
+    "TEMPDIR",
+    "MAKE",
+    "MAKEFLAGS",
+    "MFLAGS",
+    "MAKELEVEL",
+    // Time macros are found otherwise.
+    "TZDIR",
+    // They lead to files, which the trace shows.
+    "HOME",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_RUNTIME_DIR",
+    "XDG_DATA_DIRS",
+    // Speed and memory
+    "GLIBC_TUNABLES",
+    "MALLOC_ARENA_MAX",
+    "MALLOC_CONF",
+    "OMP_NUM_THREADS",
+    // Interactive shells, line editors, and libxml2's HTTP client
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "HOSTNAME",
+    "EDITOR",
+    "VISUAL",
+    "PAGER",
+    "LINES",
+    "MAIL",
+    "DISPLAY",
+    "HISTSIZE",
+    "HISTFILE",
+    "HISTFILESIZE",
+    "HISTCONTROL",
+    "HISTTIMEFORMAT",
+    "PROMPT_COMMAND",
+    "INSIDE_EMACS",
+    "TERMCAP",
+    "SSH_CLIENT",
+    "SSH2_CLIENT",
+    "LS_COLORS",
+    "http_proxy",
+    "HTTP_PROXY",
+    "ftp_proxy",
+    "FTP_PROXY",
+    "no_proxy",
+    // Only the ends of other strings, such as NT_GNU_BUILD_ID
+    "BUILD_ID",
+    "NAME",
+    "VERSION",
+    "TARGET",
+    "ARCH",
+    "HOST",
+    "BUILD",
+    "PREFIX",
+    "DEBUG",
+    "CFLAGS",
+    "CXXFLAGS",
+    "CPPFLAGS",
+    "LDFLAGS",
+    "VERBOSE",
+    "CUDA_VERSION",
+    "GCC_VERSION",
+    "CLANG_VERSION",
+    "LLVM_VERSION",
+    "container",
 };
 
 constexpr std::string_view kPresentation[] = {
@@ -94,12 +187,33 @@ constexpr std::string_view kPresentation[] = {
     "EDG_COLORS", "NOCOLOR",   "NO_COLOR", "TERMINFO",   "TERMINFO_DIRS",
 };
 
+bool has_prefix(std::string_view name, std::span<const std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
 }  // namespace
 
+bool is_compiler_variable(std::string_view name) { return contains(kNames, name); }
+
+bool is_hidden_by_nvidia(std::string_view name) {
+  return has_prefix(name, kNvidiaPrefixes) && !contains(kPresentation, name);
+}
+
 bool affects_compile(std::string_view name) {
-  if (contains(kPresentation, name)) return false;
-  return contains(kNames, name) ||
-         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+  return is_compiler_variable(name) || is_hidden_by_nvidia(name) ||
+         (has_prefix(name, kOtherPrefixes) && !contains(kPresentation, name));
+}
+
+bool is_never_an_input(std::string_view name) {
+  return contains(kNeverInputs, name) || name.starts_with("KILN_");
+}
+
+bool is_idle_for_toolchains(std::string_view name) {
+  // Of the shorter names they read only those above and TZ, and so short a text occurs in any large file.
+  constexpr size_t kShortestName = 4;
+  // The locale's other parts concern dates, money and paper.
+  return name.size() < kShortestName || name.starts_with("LC_") || contains(kIdleForToolchains, name) ||
+         contains(kPresentation, name);
 }
 
 std::span<const std::string_view> presentation_variables() { return kPresentation; }

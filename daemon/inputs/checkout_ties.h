@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/roots.h"
-#include "daemon/inputs/memo.h"
+#include "daemon/inputs/file_kinds.h"
 
 // A result is shared between checkouts unless something spells out a path into this one.
 namespace kiln {
@@ -12,13 +12,16 @@ namespace kiln {
 // How an include would start that reaches a root from one of these directories above it.
 Strings relative_ways_into(const Roots& roots, const std::set<std::string>& directories);
 
-// Looks at every byte, so it suits objects.
-bool file_holds_root(const std::string& path, const Roots& roots);
+// In any spelling that a compiler gives a path: plain, with octal escapes, or as in a URL.
+bool holds_root(std::string_view text, const Roots& roots);
+
+// Looks at every byte, so it suits objects. True also where a compressed or hashed part could hide a root.
+bool output_may_hold_root(const std::string& path, const Roots& roots);
 
 class RootMentions {
  public:
-  // Whether a source or script names a root, or one of `ways_in`.
-  bool in_text_file(const std::string& path, const Stamp& stamp, const Roots& roots, const Strings& ways_in);
+  // Whether a source, script or wrapper names a root, or one of `ways_in`. Throws ChangedFile.
+  bool in_file(const HashedFile& file, const Roots& roots, const Strings& ways_in);
 
  private:
   Memo<bool> answers_{100'000};

@@ -2,25 +2,41 @@
 
 #include <system_error>
 
+#include "common/file_digest.h"
+#include "common/stamp_trust.h"
+
 namespace kiln {
 
-std::optional<Digest> FileDigests::of(const std::string& path, const Stamp& stamp) {
-  if (std::optional<Digest> digest = known(stamp)) return digest;
+std::optional<Digest> FileDigests::of(const std::string& path, const Stamp& stamp, bool is_private) {
+  const Digest key = key_of(stamp);
+  if (std::optional<Digest> digest = digests_.find(key)) return digest;
   if (!stamp.is_regular()) return std::nullopt;
-  const int64_t start = wall_clock_ns();
-  Hasher hasher;
   try {
     const Handle file = open_for_reading(path);
     if (!stamp_of(file).is_regular()) return std::nullopt;
-    read_chunks(file, [&](std::string_view chunk) { hasher.add(chunk); });
+    // A fresh file could be edited again without getting another stamp.
+    const bool can_remember =
+        stamp.is_settled(wall_clock_ns()) && (is_private || stamp_will_show_writes(file));
+    const Digest digest = digest_of_contents(file);
+    if (stamp_of(path) != stamp) return std::nullopt;
+    if (can_remember) digests_.remember(key, digest);
+    return digest;
   } catch (const std::system_error&) {
     return std::nullopt;
   }
-  if (stamp_of(path) != stamp) return std::nullopt;
-  const Digest digest = hasher.finish();
-  // A fresh file could be edited again without getting another stamp.
-  if (stamp.is_settled(start)) digests_.remember(digest_of(stamp), digest);
-  return digest;
+}
+
+void read_verified(const std::string& path, const Digest& contents, const Sink& sink) {
+  Hasher hasher;
+  try {
+    read_chunks(open_for_reading(path), [&](std::string_view chunk) {
+      hasher.add(chunk);
+      sink(chunk);
+    });
+  } catch (const std::system_error&) {
+    throw ChangedFile(path);
+  }
+  if (hasher.finish() != contents) throw ChangedFile(path);
 }
 
 }  // namespace kiln

@@ -4,18 +4,41 @@
 #include <string>
 
 #include "daemon/inputs/memo.h"
+#include "daemon/inputs/mount_epoch.h"
 
 namespace kiln {
 
-// Hashes a file once for each stamp that it has.
+// Hashes a file once for each stamp that it has, where stamps can be trusted, and else each time.
 class FileDigests {
  public:
-  std::optional<Digest> known(const Stamp& stamp) { return digests_.find(digest_of(stamp)); }
+  // Call at the start of each request.
+  void catch_up() { mounts_.catch_up(); }
+  // Whatever else is remembered by stamps must be remembered by this too.
+  uint64_t epoch() const { return mounts_.current(); }
+
+  std::optional<Digest> known(const Stamp& stamp) { return digests_.find(key_of(stamp)); }
   // Nothing if the file cannot be read, or does not keep `stamp` while it is.
-  std::optional<Digest> of(const std::string& path, const Stamp& stamp);
+  std::optional<Digest> of(const std::string& path, const Stamp& stamp) { return of(path, stamp, false); }
+  std::optional<Digest> of(const std::string& path) { return of(path, stamp_of(path).value_or(Stamp{})); }
+  // For a scratch file, which only its own step has written.
+  std::optional<Digest> of_private(const std::string& path) {
+    return of(path, stamp_of(path).value_or(Stamp{}), true);
+  }
 
  private:
+  Digest key_of(const Stamp& stamp) const { return digest_of(digest_of(stamp).view(), epoch()); }
+  std::optional<Digest> of(const std::string& path, const Stamp& stamp, bool is_private);
+
+  MountEpoch mounts_;
   Memo<Digest> digests_{300'000};
+};
+
+// Hands a file's contents to `sink`. Throws unless they have this digest, so that what is learnt from them
+// can be remembered by it.
+void read_verified(const std::string& path, const Digest& contents, const Sink& sink);
+
+struct ChangedFile : std::runtime_error {
+  using runtime_error::runtime_error;
 };
 
 }  // namespace kiln

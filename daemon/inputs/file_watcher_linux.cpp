@@ -1,13 +1,12 @@
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <sys/inotify.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <array>
 #include <fstream>
 
+#include "common/stamp_trust.h"
 #include "common/text.h"
 #include "daemon/inputs/file_watcher.h"
 
@@ -17,16 +16,16 @@ namespace {
 constexpr size_t kMaxClaims = 100'000;
 constexpr size_t kMaxDependencies = 500'000;
 constexpr int kMaxChecksNeeded = 256;
-// Opening counts, because a write through mmap is reported no other way until the file is closed.
-constexpr uint32_t kEvents = IN_OPEN | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE_SELF |
-                             IN_DELETE_SELF | IN_ONESHOT | IN_DONT_FOLLOW;
+constexpr uint32_t kChanges = IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE_SELF | IN_DELETE_SELF |
+                              IN_ONESHOT | IN_DONT_FOLLOW | IN_MASK_ADD;
 
-// Elsewhere, as on NFS or a virtual machine's shared folder, a file can change behind this kernel's back.
-bool reports_every_change(const std::string& path) {
-  constexpr std::array<int64_t, 5> kLocal = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                             TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC};
-  struct statfs system {};
-  return statfs(path.c_str(), &system) == 0 && contains(kLocal, system.f_type);
+// A write through a mapping is reported only when the file is closed. So each later opening must count as a
+// change, and nobody may have it open for writing now. Our own opening comes first, or it would end the
+// watch.
+bool watch_openings(const Handle& events, const std::string& path) {
+  const Handle file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  return file && inotify_add_watch(events.get(), path.c_str(), kChanges | IN_OPEN) >= 0 &&
+         has_no_writer(file);
 }
 
 }  // namespace
@@ -93,13 +92,18 @@ std::optional<uint64_t> FileWatcher::begin_check(const Digest& claim, const std:
 }
 
 bool FileWatcher::watch_files(const Digest& claim, const std::string& directory, const std::string& names) {
+  if (!can_be_watched(directory)) return false;
   if (!events_) events_ = Handle(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   for (const std::string_view name : split(names, '\0')) {
     if (name.empty()) continue;
     const std::string path = join_path(directory, name);
-    if (claims_by_watch_.size() >= max_watches_ || !reports_every_change(path)) return false;
-    const int watch = inotify_add_watch(events_.get(), path.c_str(), kEvents);
+    if (claims_by_watch_.size() >= max_watches_ || !can_be_watched(path)) return false;
+    const int watch = inotify_add_watch(events_.get(), path.c_str(), kChanges);
     if (watch < 0) return false;
+    if (!claims_by_watch_.contains(watch) && !watch_openings(events_, path)) {
+      inotify_rm_watch(events_.get(), watch);
+      return false;
+    }
     claims_by_watch_[watch].push_back(claim);
     ++dependencies_;
   }

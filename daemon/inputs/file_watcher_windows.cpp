@@ -1,7 +1,6 @@
 #include "daemon/inputs/file_watcher.h"
 
-// Windows reports changes by directory, and so misses an edit through a hard link elsewhere. Nothing is
-// watched, and every hit looks at its files.
+// Nothing can be watched on Windows, so every hit looks at its files.
 namespace kiln {
 
 FileWatcher::FileWatcher() = default;

@@ -31,6 +31,24 @@ std::vector<IncludeScan::Name> names_in(std::string_view directive) {
   return names;
 }
 
+// Whether it hands __has_include, or a macro named after it, anything but a name as it stands.
+bool tests_computed_name(std::string_view keyword, std::string_view rest) {
+  constexpr std::string_view kTest = "has_include";
+  const std::string text = lower_case(rest);
+  const size_t name_end = std::min(text.find_first_of("( \t"), text.size());
+  const bool has_parameters = keyword == "define" && text[name_end] == '(';
+  // Such a macro only passes its argument on, and its uses are looked at in turn.
+  if (has_parameters && has_text(text.substr(0, name_end), kTest))
+    return text.find_first_of("<\"#") != std::string::npos;
+  for (size_t at = text.find(kTest); at != std::string::npos; at = text.find(kTest, at + 1)) {
+    const size_t open = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_ \t", at);
+    if (open == std::string::npos || text[open] != '(') continue;
+    const std::string_view argument = trimmed(std::string_view(text).substr(open + 1));
+    if (has_parameters || (!argument.starts_with('<') && !argument.starts_with('"'))) return true;
+  }
+  return false;
+}
+
 void add_directive(std::string_view directive, IncludeScan& scan) {
   directive = trimmed(directive);
   const std::string_view keyword =
@@ -40,6 +58,8 @@ void add_directive(std::string_view directive, IncludeScan& scan) {
   if ((keyword == "import" || keyword == "using") && names_file)
     scan.unlisted_input = '#' + std::string(keyword);
   if (keyword == "embed" && !names_file) scan.unlisted_input = "#embed";
+  if (contains(std::array{"if", "elif", "define"}, keyword) && tests_computed_name(keyword, rest))
+    scan.unlisted_input = "__has_include of a name that macros make";
   const bool is_include = keyword.starts_with("include");
   scan.includes_by_macro |= is_include && !names_file;
   if (!is_include && !contains(std::array{"if", "elif", "embed", "define", ""}, keyword)) return;
@@ -62,8 +82,7 @@ IncludeScan scan_includes(std::string_view text) {
     add_directive(text.substr(at + 1, end - at - 1), scan);
     at = end;
   }
-  scan.uses_time_macro =
-      has_text(text, "__TIME__") || has_text(text, "__DATE__") || has_text(text, "__TIMESTAMP__");
+  scan.words = scan_source(text);
   if (has_text(text, ".incbin")) scan.unlisted_input = ".incbin";
   return scan;
 }

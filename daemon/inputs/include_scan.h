@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/inputs/source_scan.h"
+
 namespace kiln {
 
 // What a source could make a compiler look for, whichever way its conditions turn out.
@@ -17,7 +19,7 @@ struct IncludeScan {
 
   std::vector<Name> names;
   bool includes_by_macro = false;
-  bool uses_time_macro = false;
+  SourceScan words;
   std::string unlisted_input;  // A construct that reads files which no listing names.
 };
 

@@ -9,15 +9,12 @@
 #include "daemon/compilers/side_outputs.h"
 #include "daemon/inputs/header_search.h"
 #include "daemon/inputs/named_files.h"
-#include "daemon/inputs/source_scan.h"
 #include "daemon/reapi/installed_tool.h"
 
 namespace kiln {
 namespace {
 
 constexpr size_t kMaxSourceSize = 1 << 30;
-
-bool is_temporary(std::string_view path) { return has_text(lower_case(base_name(path)), "tmpxft_"); }
 
 class Inference {
  public:
@@ -51,6 +48,13 @@ class Inference {
  private:
   std::string absolute(std::string_view path) const { return absolute_path(command_.directory(), path); }
 
+  // A step's files lie in its scratch directory, and nvcc has removed its own by now.
+  bool is_temporary(const std::string& path) const {
+    return is_within(path, kScratch) ||
+           (!command_.scratch().empty() && is_within(folded_path(path), folded_path(command_.scratch()))) ||
+           (lower_case(base_name(path)).starts_with("tmpxft_") && look_at(path).is_absent());
+  }
+
   void refuse(Reason reason, const std::string& detail) {
     if (!refusal_) refusal_ = Refusal{reason, detail};
   }
@@ -63,10 +67,12 @@ class Inference {
     if (access != nullptr) return *access;
     access = trace_.add_accesses();
     access->set_path(path);
-    if (const std::optional<Stamp> stamp = stamp_of(path)) {
-      *access->mutable_stamp() = to_message(*stamp);
-      access->set_read(stamp->is_regular());
-      access->set_unstable(stamp->is_regular() && is_fresh(*stamp));
+    const Sight sight = look_at(path);
+    access->set_denied(!sight.is_present() && !sight.is_absent());
+    if (sight.is_present()) {
+      *access->mutable_stamp() = to_message(sight.stamp);
+      access->set_read(sight.stamp.is_regular());
+      access->set_unstable(sight.stamp.is_regular() && is_fresh(sight.stamp));
     }
     return *access;
   }
@@ -78,9 +84,9 @@ class Inference {
   void add_timed(const std::string& path) {
     if (!ptxas_) {
       ptxas_ = trace_.programs_size();
-      trace_.add_programs()->set_name("ptxas");
+      trace_.add_programs()->set_executable("ptxas");
     }
-    add(path).add_programs(*ptxas_);
+    add(path).add_inspectors(*ptxas_);
   }
 
   void add_outputs() {
@@ -153,6 +159,10 @@ class Inference {
       for (const std::string_view directory : split(environment_.value_or(variable, ""), ';'))
         directories.emplace_back(directory);
     }
+    for (size_t index = invocation_.named.include_directories.size(); index < directories.size(); ++index) {
+      if (!directories[index].empty())
+        system_directories_.push_back(folded_path(absolute(directories[index])));
+    }
     std::erase(directories, "");
     if (invocation_.kind == Invocation::Kind::Nvcc) {
       for (const char* folder : {"../include", "../include/cccl"})
@@ -180,7 +190,19 @@ class Inference {
   }
 
   void take_notice(const IncludeScan& scan, const std::string& where) {
-    if (scan.uses_time_macro) refuse(Reason::TimeMacro, where);
+    const bool is_the_systems = std::ranges::any_of(system_directories_, [&](const std::string& directory) {
+      return is_within(folded_path(where), directory);
+    });
+    all_words_.merge(scan.words);
+    if (!is_the_systems) own_words_.merge(scan.words);
+    // The SDK has both __ and DATE, and pastes neither into a time macro. A project could do that with its
+    // help.
+    const bool has_own_piece =
+        own_words_.time.has_piece(3) || own_words_.date.has_piece(3) || own_words_.timestamp.has_piece(3);
+    const SourceScan& together = has_own_piece ? all_words_ : own_words_;
+    for (const SourceScan* words : {&scan.words, &together}) {
+      if (words->may_expand_clock() || words->may_expand_timestamp()) refuse(Reason::TimeMacro, where);
+    }
     if (!scan.unlisted_input.empty()) refuse(Reason::Untraceable, scan.unlisted_input + " in " + where);
   }
 
@@ -195,9 +217,10 @@ class Inference {
         .is_file = [](const std::string& path) { return stamp_of(path).value_or(Stamp{}).is_regular(); },
         .scan = [this](const std::string& path) { return scan(path); }};
     std::ranges::copy_if(report_.trace().listed_headers(), std::back_inserter(search.listed),
-                         [](const std::string& path) { return !is_temporary(path); });
+                         [this](const std::string& path) { return !is_temporary(path); });
     for (const std::string& argument : invocation_.arguments) {
-      const IncludeScan macro = scan_includes("#define " + argument);
+      const IncludeScan macro = scan_includes(
+          "#define " + argument.substr(argument.starts_with("-D") || argument.starts_with("/D") ? 2 : 0));
       take_notice(macro, argument);
       for (const IncludeScan::Name& name : macro.names) search.forced_includes.push_back(name.text);
     }
@@ -224,6 +247,9 @@ class Inference {
   TraceInference::Scans& scans_;
   pb::Trace trace_;
   std::map<std::string, pb::Access*> by_path_;
+  Strings system_directories_;
+  SourceScan all_words_;
+  SourceScan own_words_;
   std::optional<uint32_t> ptxas_;
   std::optional<Refusal> refusal_;
 };

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "common/file_digest.h"
+#include "common/stamp_trust.h"
 #include "common/text.h"
 #include "daemon/inputs/loader_cache.h"
 #include "daemon/inputs/path_facts.h"
@@ -10,8 +12,9 @@
 namespace kiln {
 namespace {
 
-uint64_t seed_of(std::span<const Stamp> stamps) {
-  return std::hash<Digest>()(digest_of({reinterpret_cast<const char*>(stamps.data()), stamps.size_bytes()}));
+uint64_t seed_of(std::span<const Stamp> stamps, uint64_t epoch) {
+  return std::hash<Digest>()(
+      digest_of({reinterpret_cast<const char*>(stamps.data()), stamps.size_bytes()}, epoch));
 }
 
 Digest chain(uint64_t seed, std::initializer_list<std::string_view> parts) {
@@ -20,106 +23,128 @@ Digest chain(uint64_t seed, std::initializer_list<std::string_view> parts) {
   return digest;
 }
 
+// Where the launcher's groups are not the daemon's, only what needs no group looks the same to both.
+bool needs_no_group(const std::string& path, const Stamp& stamp) {
+  const uint64_t for_all = stamp.is_directory() ? 0055 : 0044;
+  return (stamp.mode & for_all) == for_all || is_owned_by_this_user(path);
+}
+
 }  // namespace
 
 std::optional<Refusal> InputChecker::find_change(const pb::Inputs& inputs, const pb::Lookup& lookup) {
-  if (auto change = check_surroundings(inputs, lookup.command())) return change;
-  const Roots roots(lookup.command().roots());
+  const pb::Command& command = lookup.command();
+  if (auto change = check_surroundings(inputs, command)) return change;
+  const Roots roots(command.roots());
   if (!inputs.roots().empty() && !std::ranges::equal(inputs.roots(), roots.directories())) {
     return Refusal{Reason::ChangedEnvironment, std::string(kTiedToCheckout)};
   }
   watcher_.catch_up();
-  Twins twins;
+  Check check{knowledge_.digests.epoch(), lookup.ignore_source_times(),
+              command.access_rights() == own_rights_};
   for (const pb::Directory& directory : inputs.directories()) {
-    if (auto changed =
-            check_directory(roots.reveal(directory.path()), directory, lookup.ignore_source_times(), twins)) {
+    if (auto changed = check_directory(roots.reveal(directory.path()), directory, check))
       return Refusal{Reason::ChangedInput, *changed};
-    }
   }
-  if (twins.signature() != inputs.twins()) {
+  if (check.twins.signature() != inputs.twins()) {
     return Refusal{Reason::ChangedInput, "the times of equal headers with #pragma once"};
   }
-  if (inputs.has_loader_cache() && !loader_cache_holds(inputs.loader_cache(), digests_)) {
+  if (inputs.has_loader_cache() && !loader_cache_holds(inputs.loader_cache(), knowledge_.digests)) {
     return Refusal{Reason::ChangedInput, std::string(kLoaderCache)};
+  }
+  try {
+    if (auto name = find_new_variable(inputs, command)) return Refusal{Reason::ChangedEnvironment, *name};
+  } catch (const ChangedFile& change) {
+    return Refusal{Reason::ChangedInput, change.what()};
   }
   return std::nullopt;
 }
 
 std::optional<std::string> InputChecker::check_directory(const std::string& path,
-                                                         const pb::Directory& directory, bool ignore_times,
-                                                         Twins& twins) {
-  const int64_t now = wall_clock_ns();
-  const std::optional<Stamp> own = own_stamp_of(path);
-  if (!own && directory.may_be_missing()) return std::nullopt;
-  if (!own || !own->is_directory()) return path;
-  if (!directory.listing().empty() && listing_digest(path).view() != directory.listing()) return path;
-  if (auto changed = check_names(path, directory, *own, now)) return changed;
-  if (directory.files().empty()) return std::nullopt;
-
-  const auto needs_stamp = [](char flags) { return (flags & (pb::TIMED | pb::TWIN)) != 0; };
-  if (!own->is_settled(now) || std::ranges::any_of(directory.flags(), needs_stamp)) {
-    return check_files(path, directory, ignore_times, twins, now);
+                                                         const pb::Directory& directory, Check& check) {
+  check.now_ns = wall_clock_ns();
+  const Sight sight = look_at_own(path);
+  const Stamp& own = sight.stamp;
+  if (sight.is_absent() && directory.may_be_missing()) return std::nullopt;
+  if (!own.is_directory() || (!check.has_our_rights && !needs_no_group(path, own))) return path;
+  if (!directory.listing().empty() &&
+      digest_of_listing(path).value_or(Digest()).view() != directory.listing())
+    return path;
+  for (const std::string_view name : split(directory.denied(), '\0')) {
+    if (name.empty()) continue;
+    if (!check.has_our_rights || look_at_own(join_path(path, name)).kind != Sight::Kind::Denied)
+      return join_path(path, name);
   }
+  if (auto changed = check_names(path, directory, own, check)) return changed;
+  if (directory.files().empty()) return std::nullopt;
+  const auto needs_stamp = [](char flags) { return (flags & (pb::TIMED | pb::TWIN)) != 0; };
+  if (!own.is_settled(check.now_ns) || !check.has_our_rights ||
+      std::ranges::any_of(directory.flags(), needs_stamp))
+    return check_files(path, directory, check);
+
   // While the directory keeps its stamp, each name keeps its inode.
   const Digest claim =
-      chain(seed_of({&*own, 1}), {directory.files(), directory.flags(), directory.digests()});
+      chain(seed_of({&own, 1}, check.epoch), {directory.files(), directory.flags(), directory.digests()});
   if (watcher_.vouches_for(claim)) return std::nullopt;
   const std::optional<uint64_t> ticket = watcher_.begin_check(claim, path, directory.files());
-  if (auto changed = check_files(path, directory, ignore_times, twins, now)) return changed;
+  if (auto changed = check_files(path, directory, check)) return changed;
   if (ticket && own_stamp_of(path) == own) watcher_.confirm(claim, *ticket);
   return std::nullopt;
 }
 
 std::optional<std::string> InputChecker::check_files(const std::string& path, const pb::Directory& directory,
-                                                     bool ignore_times, Twins& twins, int64_t now_ns) {
+                                                     Check& check) {
   // Opening the directory costs about as much as walking its path three times.
   constexpr size_t kFilesWorthOpening = 4;
   const size_t count = directory.flags().size();
   const Handle handle = count >= kFilesWorthOpening ? open_directory(path) : Handle();
   std::vector<Stamp> stamps;
   stamps.reserve(count);
-  const auto* recorded_time = directory.modified_s().data();
+  const auto* time = directory.times().data();
   for (const char* name = directory.files().c_str(); stamps.size() < count; name += std::strlen(name) + 1) {
     const char flags = directory.flags()[stamps.size()];
     const std::optional<Stamp> stamp =
         handle ? own_stamp_in(handle, name) : own_stamp_of(join_path(path, name));
-    if (!stamp || stamp->is_executable() != ((flags & pb::EXECUTABLE) != 0)) return join_path(path, name);
-    if ((flags & pb::TIMED) != 0 && !ignore_times && *recorded_time++ != stamp->modified_ns / kSecondNs) {
+    if (!stamp || stamp->is_executable() != ((flags & pb::EXECUTABLE) != 0) ||
+        (!check.has_our_rights && !needs_no_group(join_path(path, name), *stamp)))
+      return join_path(path, name);
+    if ((flags & pb::TIMED) != 0 && *time++ != recorded_time(*stamp, flags) &&
+        (!check.ignores_times || (flags & pb::DATED) != 0))
       return "the mtime of " + join_path(path, name);
-    }
-    if ((flags & pb::TWIN) != 0) twins.add(digest_at(directory, stamps.size()), *stamp);
+    if ((flags & pb::TWIN) != 0) check.twins.add(digest_at(directory, stamps.size()), *stamp);
     stamps.push_back(*stamp);
   }
-  return check_contents(path, directory, stamps, now_ns);
+  return check_contents(path, directory, stamps, check);
 }
 
 std::optional<std::string> InputChecker::check_contents(const std::string& path,
                                                         const pb::Directory& directory,
-                                                        const std::vector<Stamp>& stamps, int64_t now_ns) {
-  const Digest proof = digest_of(directory.digests(), seed_of(stamps));
+                                                        const std::vector<Stamp>& stamps,
+                                                        const Check& check) {
+  FileDigests& digests = knowledge_.digests;
+  const Digest proof = digest_of(directory.digests(), seed_of(stamps, check.epoch));
   if (proofs_.find(proof)) return std::nullopt;
   const std::vector<std::string_view> names = split(directory.files(), '\0');
+  bool are_stamps_trusted = true;
   for (size_t index = 0; index < stamps.size(); ++index) {
-    std::optional<Digest> digest = digests_.known(stamps[index]);
-    if (!digest) digest = digests_.of(join_path(path, names[index]), stamps[index]);
+    std::optional<Digest> digest = digests.known(stamps[index]);
+    if (!digest) {
+      digest = digests.of(join_path(path, names[index]), stamps[index]);
+      are_stamps_trusted &= digests.known(stamps[index]).has_value();
+    }
     if (!digest || digest->view() != digest_at(directory, index)) return join_path(path, names[index]);
   }
-  if (std::ranges::all_of(stamps, [&](const Stamp& stamp) { return stamp.is_settled(now_ns); })) {
-    proofs_.remember(proof, true);
-  }
+  if (are_stamps_trusted) proofs_.remember(proof, true);
   return std::nullopt;
 }
 
-// No name can appear, and no link can change, without a change to the directory's stamp.
+// On most file systems no name can appear, and no link can change, without a change to the directory's stamp.
 std::optional<std::string> InputChecker::check_names(const std::string& path, const pb::Directory& directory,
-                                                     const Stamp& stamp, int64_t now_ns) {
+                                                     const Stamp& stamp, const Check& check) {
   if (directory.absent().empty() && directory.links().empty()) return std::nullopt;
-  const uint64_t seed = seed_of({&stamp, 1});
+  const uint64_t seed = seed_of({&stamp, 1}, check.epoch);
   const Digest proof = chain(seed, {directory.links(), directory.absent()});
   if (proofs_.find(proof)) return std::nullopt;
-  // Some FUSE file systems keep no times for directories.
-  const bool can_remember = stamp.is_settled(now_ns) && stamp.changed_ns > kSecondNs;
-
+  const bool can_remember = stamp.is_settled(check.now_ns) && stamp_shows_new_names(path);
   const std::vector<std::string_view> links = split(directory.links(), '\0');
   for (size_t index = 0; index + 1 < links.size(); index += 2) {
     std::string link = join_path(path, links[index]);
@@ -127,12 +152,35 @@ std::optional<std::string> InputChecker::check_names(const std::string& path, co
   }
   for (const std::string_view name : split(directory.absent(), '\0')) {
     const Digest absence = digest_of(name, seed);
-    if (name.empty() || proofs_.find(absence)) continue;
+    if (name.empty() || (can_remember && proofs_.find(absence))) continue;
     std::string unwanted = join_path(path, name);
-    if (own_stamp_of(unwanted)) return unwanted;
+    if (!look_at_own(unwanted).is_absent()) return unwanted;
     if (can_remember) proofs_.remember(absence, true);
   }
   if (can_remember) proofs_.remember(proof, true);
+  return std::nullopt;
+}
+
+// An entry lists the variables that were set. This finds one that is set now, and that its programs may read.
+std::optional<std::string> InputChecker::find_new_variable(const pb::Inputs& inputs,
+                                                           const pb::Command& command) {
+  const auto list_readers = [&] {
+    VariableSearch::Readers readers;
+    for (const pb::Directory& directory : inputs.directories()) {
+      const std::string path = Roots(command.roots()).reveal(directory.path());
+      const std::vector<std::string_view> names = split(directory.files(), '\0');
+      for (size_t index = 0; index < directory.flags().size(); ++index) {
+        if ((directory.flags()[index] & pb::READS_VARIABLES) != 0)
+          readers.push_back({join_path(path, names[index]), Digest::from_raw(digest_at(directory, index))});
+      }
+    }
+    return readers;
+  };
+  for (std::string& name : knowledge_.variables.find(inputs.variable_readers(), list_readers,
+                                                     Environment(command.environment()))) {
+    if (std::ranges::find(inputs.variables(), name, &pb::Variable::name) == inputs.variables().end())
+      return name;
+  }
   return std::nullopt;
 }
 

@@ -3,12 +3,15 @@
 #include <set>
 
 #include "common/environment.h"
+#include "common/process.h"
 #include "common/stamp_message.h"
 #include "daemon/inputs/loader_cache.h"
+#include "daemon/inputs/machine.h"
 #include "daemon/inputs/path_facts.h"
 #include "daemon/inputs/path_kinds.h"
 #include "daemon/inputs/surroundings.h"
 #include "daemon/inputs/twins.h"
+#include "daemon/inputs/unseen_inputs.h"
 
 namespace kiln {
 namespace {
@@ -16,26 +19,29 @@ namespace {
 using Kind = PathFacts::Kind;
 using Target = PathFacts::Target;
 
-bool is_as_seen(const Target& target, const pb::Access& access) {
+bool is_as_seen(const Target& target, const pb::Access& access, bool is_listed) {
   const std::optional<Stamp> seen = first_stamp(access);
-  if (!seen) return target.kind == Kind::Absent;
-  if (seen->is_directory() && !access.listed()) return target.kind == Kind::Directory;
+  if (!seen) return target.kind == (access.denied() ? Kind::Denied : Kind::Absent);
+  if (seen->is_directory() && !is_listed) return target.kind == Kind::Directory;
   return target.kind != Kind::Absent && (target.stamp == *seen || target.path == parent_of(target.path));
 }
 
-// The state of one call to InputRecorder::record.
+bool has_digest_as_seen(const std::optional<Digest>& digest, const pb::Access& access) {
+  return digest && (access.digest().empty() || access.digest() == digest->view());
+}
+
+// The state of one call to InputRecorder::record. Its methods throw ChangedFile.
 class Recording {
  public:
-  Recording(const pb::Report& report, FileDigests& digests, SourceScans& scans)
+  Recording(const pb::Report& report, FileKnowledge& knowledge)
       : report_(report),
         environment_(report.command().environment()),
         path_directories_(environment_.search_path(report.command().directory())),
         roots_(report.command().roots()),
-        digests_(digests),
-        scans_(scans) {}
+        has_daemons_rights_(report.command().access_rights() == own_access_rights()),
+        knowledge_(knowledge) {}
 
-  std::optional<Refusal> add(const Footprint::Input& input) {
-    const pb::Access& access = *input.access;
+  std::optional<Refusal> add(const pb::Access& access, bool is_listed) {
     const std::string& path = access.path();
     if (path == kLoaderCache) {
       used_loader_cache_ = true;
@@ -43,187 +49,170 @@ class Recording {
     }
     const Target& target = facts_.resolve(path);
     if (target.kind == Kind::Special) return Refusal{Reason::SpecialInput, path};
-    if (!is_as_seen(target, access)) return Refusal{Reason::EditedDuringCompile, path};
+    if ((target.kind == Kind::Denied || access.denied()) && !has_daemons_rights_)
+      return Refusal{Reason::SpecialInput, path + " needs a group that the daemon or the compile lacks"};
+    if (!is_as_seen(target, access, is_listed)) throw ChangedFile(path);
+    // One that the loader has not found could come into its cache.
+    if (has_library_name(path)) libraries_.emplace(base_name(path));
     if (contains(path_directories_, parent_of(path))) {
       programs_.emplace(base_name(path));
       is_tied_ |= target.kind == Kind::File && target.stamp.is_executable() && roots_.index_of(path);
     }
     if (target.kind == Kind::Directory) {
-      vantage_points_.insert(target.path);
-      if (access.listed()) facts_.add_listing(target);
-      if (input.by_gcc_front_end) searched_.insert(target.path);
+      if (!access.only_resolved()) vantage_points_.insert(target.path);
+      if (is_listed && !has_digest_as_seen(facts_.add_listing(target), access)) throw ChangedFile(path);
     }
     if (target.kind != Kind::File) return std::nullopt;
 
-    const std::optional<Digest> digest = digests_.of(target.path, target.stamp);
-    if (!digest) return Refusal{Reason::SpecialInput, path + " cannot be read"};
-    if (is_library(path) && access.read()) libraries_.emplace(base_name(path));
-    if (is_library(path) || target.stamp.size == 0) return std::nullopt;
-    // For line information, ptxas looks at each source and records its mtime.
-    if (input.by_ptxas && is_source(path))
-      facts_.file(target).modified_s = target.stamp.modified_ns / kSecondNs;
-    if (!access.read()) return std::nullopt;
-    read_.insert(target.path);
-    vantage_points_.emplace(parent_of(target.path));
-    if (input.by_script || base_name(path) == "nvcc.profile") add_script(target);
-    if (input.by_gcc_front_end || clock_may_be_unseen()) {
-      headers_.push_back({std::string(parent_of(path)), scans_.of(target.path, *digest)});
-    }
+    PathFacts::File& file = facts_.file(target);
+    if (!file.hash(knowledge_.digests)) return Refusal{Reason::SpecialInput, path + " cannot be read"};
+    if (!has_digest_as_seen(file.digest, access)) throw ChangedFile(path);
+    files_.push_back({&access, {target.path, *file.digest}, target.stamp.is_executable()});
+    if (access.read()) vantage_points_.emplace(parent_of(target.path));
     return std::nullopt;
   }
 
-  std::optional<Refusal> add_step(const pb::Inputs& step) {
+  std::optional<Refusal> add_unseen(const Invocation& invocation, const Footprint& footprint) {
+    const UnseenInputs unseen = find_unseen_inputs(
+        report_.trace(), files_, absolute_path(report_.command().directory(), invocation.source),
+        option_texts_of(invocation, environment_), knowledge_);
+    if (may_hold_the_time(unseen, footprint.gcc_read_the_clock)) return Refusal{Reason::TimeMacro};
+    for (const HashedFile& reader : unseen.variable_readers)
+      file_at(reader.path).flags |= pb::READS_VARIABLES;
+    for (const auto& [path, time] : unseen.times)
+      file_at(path).flags |= pb::TIMED | (time == UnseenInputs::Time::Decisive ? pb::DATED : pb::PLAIN);
+    asks_processor_ = unseen.asks_processor || footprint.read_about_processor;
+    asks_host_ = unseen.asks_host;
+    any_may_be_once_ = unseen.sources.may_spell_once || unseen.uses_gcc_pch;
+    return std::nullopt;
+  }
+
+  void add_step(const pb::Inputs& step) {
     is_tied_ |= !step.roots().empty();
+    asks_processor_ |= !step.processor().empty();
+    asks_host_ |= !step.host().empty();
     for (const pb::Variable& variable : step.variables()) variables_.insert(variable.name());
     for (const auto& program : step.path_search().programs()) programs_.insert(program.name());
     used_loader_cache_ |= step.has_loader_cache();
     libraries_.insert(step.loader_cache().libraries().begin(), step.loader_cache().libraries().end());
     for (const pb::Directory& directory : step.directories()) {
-      if (auto changed = facts_.adopt(directory, digests_))
-        return Refusal{Reason::EditedDuringCompile, *changed};
+      if (auto changed = facts_.adopt(directory, knowledge_.digests)) throw ChangedFile(*changed);
     }
-    return std::nullopt;
   }
 
   void find_ties(RootMentions& mentions) {
     if (roots_.empty() || is_tied_) return;
     const Strings ways_in = relative_ways_into(roots_, vantage_points_);
-    is_tied_ = std::ranges::any_of(read_, [&](const std::string& path) {
-      return mentions.in_text_file(path, scratch_.resolve(path).stamp, roots_, ways_in);
+    is_tied_ = std::ranges::any_of(files_, [&](const TracedFile& traced) {
+      return traced.access->read() && !knowledge_.kinds.of(traced.file).is_toolchain &&
+             mentions.in_file(traced.file, roots_, ways_in);
     });
   }
 
-  std::optional<Refusal> check_clock(bool gcc_read_the_clock) const {
-    if (!gcc_read_the_clock && !clock_may_be_unseen()) return std::nullopt;
-    SourceScan all;
-    const auto merge = [&](const SourceScan& scan) {
-      all.mentions_clock |= scan.mentions_clock;
-      all.mentions_timestamp |= scan.mentions_timestamp;
-    };
-    for (const HeaderLinks::Header& header : headers_) merge(*header.scan);
-    for (const std::string& argument : report_.command().arguments()) merge(scan_source(argument));
-    // gcc takes __TIME__ and __DATE__ from this variable, but not __TIMESTAMP__.
-    const bool is_fixed =
-        gcc_read_the_clock && environment_.find("SOURCE_DATE_EPOCH") && !all.mentions_timestamp;
-    const bool may_have_read = gcc_read_the_clock || all.mentions_clock || all.mentions_timestamp;
-    return may_have_read && !is_fixed ? std::optional(Refusal{Reason::TimeMacro}) : std::nullopt;
-  }
-
-  void add_header_links(HeaderLinks& finder) {
-    if (searched_.empty()) return;
-    std::vector<HeaderLinks::Header> headers = headers_;
-    headers.push_back({report_.command().directory(), names_in_arguments()});
-    for (const std::string& path : finder.find(searched_, headers)) {
-      if (leads_to_input(path)) facts_.resolve(path);
-    }
-  }
-
-  Result<pb::Inputs> finish() && {
-    pb::Inputs inputs;
+  pb::Inputs finish() && {
+    if (const auto path = facts_.find_rerouting(report_.trace().started_ns())) throw ChangedFile(*path);
     const std::vector<PathFacts::File*> files = facts_.files();
-    std::unordered_map<Digest, int> copies;
     for (PathFacts::File* file : files) {
-      const std::optional<Digest> digest = digests_.of(file->target.path, file->target.stamp);
-      if (!digest) return Refusal{Reason::EditedDuringCompile, file->target.path};
-      file->digest = *digest;
-      ++copies[*digest];
+      if (!file->hash(knowledge_.digests)) throw ChangedFile(file->target.path);
     }
-    const int64_t link_change = facts_.last_link_change_ns();
-    if (link_change > report_.trace().started_ns() && link_change < wall_clock_ns()) {
-      return Refusal{Reason::EditedDuringCompile, "a symbolic link"};
-    }
-    Twins twins;
-    for (PathFacts::File* file : files) {
-      file->twin = copies[file->digest] > 1 && scans_.of(file->target.path, file->digest)->has_pragma_once;
-      if (file->twin) twins.add(file->digest.view(), file->target.stamp);
-    }
-    inputs.set_twins(twins.signature());
+    pb::Inputs inputs;
+    inputs.set_twins(mark_twins(files));
+    inputs.set_variable_readers(add_variables(files));
     facts_.write_to(inputs);
     if (is_tied_ || facts_.crossed_a_root()) *inputs.mutable_roots() = report_.command().roots();
-    if (used_loader_cache_) {
-      *inputs.mutable_loader_cache() = record_loader_cache({libraries_.begin(), libraries_.end()}, digests_);
-    }
+    if (used_loader_cache_)
+      *inputs.mutable_loader_cache() =
+          record_loader_cache({libraries_.begin(), libraries_.end()}, knowledge_.digests);
+    if (asks_processor_) inputs.set_processor(digest_of(cpu_identity()).raw());
+    if (asks_host_) inputs.set_host(digest_of(host_identity()).raw());
     record_surroundings(report_, std::move(variables_), programs_, inputs);
     return inputs;
   }
 
  private:
-  static bool is_source(std::string_view path) {
-    return base_name(path) != "ptxas" && !has_text(path, "/locale/") && !has_text(path, "/gconv/") &&
-           !path.ends_with(".ptx");
+  PathFacts::File& file_at(const std::string& path) { return facts_.file(facts_.resolve(path)); }
+
+  bool may_hold_the_time(const UnseenInputs& unseen, bool gcc_read_the_clock) const {
+    if (unseen.script_reads_clock) return true;
+    // gcc takes __TIME__ and __DATE__ from this variable, but not __TIMESTAMP__.
+    if (gcc_read_the_clock)
+      return !environment_.find("SOURCE_DATE_EPOCH") || unseen.sources.may_expand_timestamp() ||
+             unseen.uses_gcc_pch;
+    // glibc opens a file for any other zone. Other C libraries, which have no loader cache, may open none.
+    const std::optional<std::string_view> zone = environment_.find("TZ");
+    const bool may_be_unseen = !kIsWindows && zone && (zone == ":" || !used_loader_cache_);
+    return may_be_unseen && (unseen.sources.may_expand_clock() || unseen.sources.may_expand_timestamp());
   }
 
-  // glibc looks for a zone under a "zoneinfo" directory, where the trace shows it, unless a variable
-  // sends it elsewhere. Other C libraries, which have no loader cache, may look for none.
-  bool clock_may_be_unseen() const {
-    const std::string_view zone = environment_.find("TZ").value_or("UTC");
-    const bool is_path =
-        (zone.starts_with('/') || zone.starts_with(":/")) && !zone.ends_with("/etc/localtime");
-    return is_path || zone == ":" || environment_.find("TZDIR") ||
-           (environment_.find("TZ") && !used_loader_cache_);
-  }
-
-  void add_script(const Target& target) {
-    constexpr uint64_t kMaxScriptSize = 1 << 20;
-    if (target.stamp.size > kMaxScriptSize) return;
-    const std::string text = read_file(target.path, kMaxScriptSize);
-    if (!has_text(text, {"\0", 1})) add_variables_in_script(text, variables_);
-  }
-
-  // -include NAME and -DHEADER=<NAME> name headers too.
-  std::shared_ptr<const SourceScan> names_in_arguments() const {
-    SourceScan scan;
-    for (const std::string& argument : report_.command().arguments()) {
-      scan.header_names += scan_source('#' + argument).header_names;
-      if (!argument.starts_with('-')) scan.header_names.append(argument).push_back('\0');
+  // Returns their signature.
+  std::string mark_twins(const std::vector<PathFacts::File*>& files) {
+    std::unordered_map<Digest, int> copies;
+    for (const PathFacts::File* file : files) ++copies[*file->digest];
+    Twins twins;
+    for (PathFacts::File* file : files) {
+      const HashedFile hashed{file->target.path, *file->digest};
+      if (copies[hashed.contents] == 1 || file->target.stamp.size == 0 ||
+          knowledge_.kinds.of(hashed).format != FileKind::Format::Text)
+        continue;
+      if (!any_may_be_once_ && !knowledge_.scans.of(hashed.path, hashed.contents).has_pragma_once) continue;
+      file->flags |= pb::TWIN;
+      twins.add(hashed.contents.view(), file->target.stamp);
     }
-    return std::make_shared<const SourceScan>(std::move(scan));
+    return twins.signature();
   }
 
-  // Whether the link leads to a file that was read, or to a directory above one.
-  bool leads_to_input(const std::string& path) {
-    const Target& target = scratch_.resolve(path);
-    if (target.kind == Kind::File) return read_.contains(target.path);
-    if (target.kind != Kind::Directory) return false;
-    const std::string prefix = target.path + '/';
-    const auto next = read_.lower_bound(prefix);
-    return next != read_.end() && next->starts_with(prefix);
+  // Returns the digest of the files that read them.
+  std::string add_variables(const std::vector<PathFacts::File*>& files) {
+    VariableSearch::Readers readers;
+    for (const PathFacts::File* file : files) {
+      if ((file->flags & pb::READS_VARIABLES) != 0) readers.push_back({file->target.path, *file->digest});
+    }
+    std::string digest = VariableSearch::digest_of_readers(readers).raw();
+    for (const std::string& name : knowledge_.variables.find(
+             digest, [&] { return readers; }, environment_)) {
+      variables_.insert(name);
+      // Another checkout with the same value would read this one's files.
+      is_tied_ |= holds_root(environment_.value_or(name, ""), roots_);
+    }
+    return digest;
   }
 
   const pb::Report& report_;
   const Environment environment_;
   const Strings path_directories_;
   const Roots roots_;
-  FileDigests& digests_;
-  SourceScans& scans_;
+  const bool has_daemons_rights_;
+  FileKnowledge& knowledge_;
   PathFacts facts_{roots_};
-  PathFacts scratch_{roots_};  // For paths that may turn out not to matter.
-  std::set<std::string> read_;
-  std::set<std::string> searched_;
+  std::vector<TracedFile> files_;
   std::set<std::string> programs_;
   std::set<std::string> libraries_;
   std::set<std::string> variables_;
-  std::vector<HeaderLinks::Header> headers_;
   std::set<std::string> vantage_points_;  // Directories that a relative name may have started from.
   bool used_loader_cache_ = false;
+  bool asks_processor_ = false;
+  bool asks_host_ = false;
+  bool any_may_be_once_ = false;
   bool is_tied_ = false;
 };
 
 }  // namespace
 
-Result<pb::Inputs> InputRecorder::record(const pb::Report& report, const Footprint& footprint,
-                                         const std::vector<pb::Entry>& steps) {
-  Recording recording(report, digests_, scans_);
-  for (const Footprint::Input& input : footprint.inputs) {
-    if (auto refusal = recording.add(input)) return *refusal;
+Result<pb::Inputs> InputRecorder::record(const pb::Report& report, const Invocation& invocation,
+                                         const Footprint& footprint, const std::vector<pb::Entry>& steps) {
+  try {
+    Recording recording(report, knowledge_);
+    for (const pb::Access* access : footprint.inputs) {
+      const bool is_listed = access->listed() && !contains(footprint.idle_listings, access->path());
+      if (auto refusal = recording.add(*access, is_listed)) return *refusal;
+    }
+    if (auto refusal = recording.add_unseen(invocation, footprint)) return *refusal;
+    recording.find_ties(root_mentions_);
+    for (const pb::Entry& step : steps) recording.add_step(step.inputs());
+    return std::move(recording).finish();
+  } catch (const ChangedFile& change) {
+    return Refusal{Reason::EditedDuringCompile, change.what()};
   }
-  if (auto refusal = recording.check_clock(footprint.gcc_read_the_clock)) return *refusal;
-  recording.add_header_links(header_links_);
-  recording.find_ties(root_mentions_);
-  for (const pb::Entry& step : steps) {
-    if (auto refusal = recording.add_step(step.inputs())) return *refusal;
-  }
-  return std::move(recording).finish();
 }
 
 }  // namespace kiln

@@ -6,8 +6,7 @@ namespace kiln {
 namespace {
 
 std::string file_digest(FileDigests& digests) {
-  const std::string path(kLoaderCache);
-  return digests.of(path, stamp_of(path).value_or(Stamp{})).value_or(Digest{}).raw();
+  return digests.of(std::string(kLoaderCache)).value_or(Digest{}).raw();
 }
 
 // Every format of the file ends in a table of paths, each ended by a NUL.

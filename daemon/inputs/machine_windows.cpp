@@ -4,13 +4,12 @@
 namespace kiln {
 
 // With the machine's name, since a hypervisor can hide features of equal processors.
-const std::string& cpu_identity() {
-  static const std::string identity = [] {
-    const Environment environment = Environment::of_this_process();
-    return std::string(environment.value_or("PROCESSOR_IDENTIFIER", ""))
-        .append(environment.value_or("COMPUTERNAME", ""));
-  }();
-  return identity;
+std::string cpu_identity() {
+  return std::string(Environment::of_this_process().value_or("PROCESSOR_IDENTIFIER", "")) + host_identity();
+}
+
+std::string host_identity() {
+  return std::string(Environment::of_this_process().value_or("COMPUTERNAME", ""));
 }
 
 }  // namespace kiln

@@ -1,14 +1,10 @@
 #include "daemon/inputs/path_facts.h"
 
+#include "common/file_digest.h"
+#include "common/stamp_trust.h"
 #include "common/text.h"
 
 namespace kiln {
-
-Digest listing_digest(const std::string& directory) {
-  Hasher hasher;
-  for (const DirectoryEntry& entry : list_directory(directory)) hasher.add_field(entry.name);
-  return hasher.finish();
-}
 
 PathFacts::PathFacts(const Roots& roots) : roots_(roots) {
   for (const std::string& root : roots.directories()) {
@@ -30,7 +26,7 @@ const PathFacts::Target& PathFacts::walk(const std::string& path, int links) {
   const std::string_view name = base_name(path);
   Target target;
   if (parent.kind != Kind::Directory) {
-    target.kind = parent.kind == Kind::Special ? Kind::Special : Kind::Absent;
+    target.kind = parent.kind == Kind::File ? Kind::Absent : parent.kind;
   } else if (name == "..") {
     need(parent.path);
     crossed_a_root_ |= is_root(parent.path);
@@ -50,27 +46,35 @@ PathFacts::Target PathFacts::step(const Target& parent, std::string_view name, i
   // What these hold depends on who looks.
   if (path == "/proc" || path == "/sys" || links > kMaxLinks) return {Kind::Special};
   Directory& directory = directories_[parent.path];
-  const std::optional<Stamp> stamp = own_stamp_of(path);
-  if (!stamp) {
+  const Sight sight = look_at_own(path);
+  if (sight.is_absent()) {
     directory.absent.append(name).push_back('\0');
     return {};
   }
-  if (stamp->is_directory()) {
+  if (sight.kind == Sight::Kind::Failed) return {Kind::Special};
+  if (sight.kind == Sight::Kind::Denied) {
+    need(parent.path);
+    directory.denied.append(name).push_back('\0');
+    return {Kind::Denied};
+  }
+  const Stamp& stamp = sight.stamp;
+  if (stamp.is_directory()) {
+    waypoints_.emplace_back(path, stamp);
     directories_.try_emplace(path);
-    return {Kind::Directory, path, *stamp};
+    return {Kind::Directory, path, stamp};
   }
   need(parent.path);
-  if (stamp->is_link()) {
+  if (stamp.is_link()) {
     const std::string target = link_target(path).value_or("");
     directory.links.append(name).append(1, '\0').append(target).push_back('\0');
-    last_link_change_ns_ = std::max(last_link_change_ns_, stamp->changed_ns);
+    waypoints_.emplace_back(path, stamp);
     const std::string next = absolute_path(parent.path, target);
     const std::optional<size_t> root = roots_.index_of(next);
     crossed_a_root_ |= root && (target.starts_with('/') || root != roots_.index_of(path));
     return walk(next, links + 1);
   }
-  if (!stamp->is_regular()) return {Kind::Special, path, *stamp};
-  return directory.files.emplace(name, File{{Kind::File, path, *stamp}}).first->second.target;
+  if (!stamp.is_regular()) return {Kind::Special, path, stamp};
+  return directory.files.emplace(name, File{{Kind::File, path, stamp}}).first->second.target;
 }
 
 void PathFacts::need(const std::string& directory) {
@@ -78,12 +82,27 @@ void PathFacts::need(const std::string& directory) {
     need(std::string(parent_of(directory)));
 }
 
+std::optional<std::string> PathFacts::find_rerouting(int64_t since_ns) const {
+  const int64_t now = wall_clock_ns();
+  for (const auto& [path, stamp] : waypoints_) {
+    if (stamp.changed_ns <= since_ns || stamp.changed_ns >= now) continue;
+    // A name that comes or goes sets both of a directory's times, and a rename only the ctime. So does an
+    // overlay's copying up, which changes nothing.
+    if (stamp.is_link() ||
+        (!kIsWindows && stamp.changed_ns != stamp.modified_ns && stamp_shows_new_names(path)))
+      return path;
+  }
+  return std::nullopt;
+}
+
 PathFacts::File& PathFacts::file(const Target& target) {
   return directories_.at(std::string(parent_of(target.path))).files.find(base_name(target.path))->second;
 }
 
-void PathFacts::add_listing(const Target& directory) {
-  directories_[directory.path].listing = listing_digest(directory.path).raw();
+std::optional<Digest> PathFacts::add_listing(const Target& directory) {
+  const std::optional<Digest> listing = digest_of_listing(directory.path);
+  directories_[directory.path].listing = listing.value_or(Digest()).raw();
+  return listing;
 }
 
 std::optional<std::string> PathFacts::adopt(const pb::Directory& record, FileDigests& digests) {
@@ -92,6 +111,9 @@ std::optional<std::string> PathFacts::adopt(const pb::Directory& record, FileDig
   for (const std::string_view name : split(record.absent(), '\0')) {
     if (!name.empty() && resolve(join_path(path, name)).kind != Kind::Absent) return join_path(path, name);
   }
+  for (const std::string_view name : split(record.denied(), '\0')) {
+    if (!name.empty() && resolve(join_path(path, name)).kind != Kind::Denied) return join_path(path, name);
+  }
   const std::vector<std::string_view> links = split(record.links(), '\0');
   for (size_t index = 0; index + 1 < links.size(); index += 2) {
     const std::string link = join_path(path, links[index]);
@@ -99,17 +121,24 @@ std::optional<std::string> PathFacts::adopt(const pb::Directory& record, FileDig
     if (link_target(link) != links[index + 1]) return link;
   }
   const std::vector<std::string_view> names = split(record.files(), '\0');
-  const auto* recorded_time = record.modified_s().data();
+  const auto* time = record.times().data();
   for (size_t index = 0; index < record.flags().size(); ++index) {
     const std::string name = join_path(path, names[index]);
     const Target& target = resolve(name);
-    const std::optional<Digest> digest = digests.of(name, target.stamp);
-    if (target.path != name || !digest || digest->view() != digest_at(record, index)) return name;
-    if ((record.flags()[index] & pb::TIMED) != 0) file(target).modified_s = *recorded_time++;
+    if (target.kind != Kind::File || target.path != name) return name;
+    File& known = file(target);
+    if (!known.hash(digests) || known.digest->view() != digest_at(record, index)) return name;
+    const int flags = record.flags()[index] & (pb::TIMED | pb::DATED | pb::READS_VARIABLES);
+    known.flags |= flags;
+    if ((flags & pb::TIMED) == 0) continue;
+    // Under ignore_source_times a step can have hit with another time, which its output still holds.
+    if (*time != recorded_time(target.stamp, flags)) known.time = *time;
+    if (known.time && (known.flags & pb::DATED) != 0) return name;
+    ++time;
   }
   if (record.listing().empty()) return std::nullopt;
-  add_listing(resolve(path));
-  return directories_[path].listing == record.listing() ? std::nullopt : std::optional(path);
+  return add_listing(resolve(path)).value_or(Digest()).view() == record.listing() ? std::nullopt
+                                                                                  : std::optional(path);
 }
 
 std::vector<PathFacts::File*> PathFacts::files() {
@@ -125,16 +154,17 @@ void PathFacts::write_to(pb::Inputs& inputs) const {
     pb::Directory& record = *inputs.add_directories();
     record.set_path(roots_.hide(path));
     record.set_absent(directory.absent);
+    record.set_denied(directory.denied);
     record.set_links(directory.links);
     record.set_listing(directory.listing);
     record.set_may_be_missing(!directory.needed);
     for (const auto& [name, file] : directory.files) {
       record.mutable_files()->append(name).push_back('\0');
-      record.mutable_digests()->append(file.digest.view());
-      const int flags = (file.target.stamp.is_executable() ? pb::EXECUTABLE : pb::PLAIN) |
-                        (file.modified_s ? pb::TIMED : pb::PLAIN) | (file.twin ? pb::TWIN : pb::PLAIN);
+      record.mutable_digests()->append(file.digest.value_or(Digest()).view());
+      const int flags = file.flags | (file.target.stamp.is_executable() ? pb::EXECUTABLE : pb::PLAIN);
       record.mutable_flags()->push_back(static_cast<char>(flags));
-      if (file.modified_s) record.add_modified_s(*file.modified_s);
+      if ((flags & pb::TIMED) != 0)
+        record.add_times(file.time.value_or(recorded_time(file.target.stamp, flags)));
     }
   }
 }

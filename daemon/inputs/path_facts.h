@@ -12,17 +12,20 @@
 
 namespace kiln {
 
-Digest listing_digest(const std::string& directory);
-
 inline std::string_view digest_at(const pb::Directory& directory, size_t index) {
   return std::string_view(directory.digests()).substr(index * sizeof(Digest), sizeof(Digest));
+}
+
+// As a TIMED file's entry has it.
+inline int64_t recorded_time(const Stamp& stamp, int flags) {
+  return (flags & pb::DATED) != 0 ? stamp.modified_ns : stamp.modified_ns / kSecondNs;
 }
 
 // Walks paths as the kernel does, and keeps each directory, link and absent name that decided
 // where they lead.
 class PathFacts {
  public:
-  enum class Kind { Absent, Directory, File, Special };
+  enum class Kind { Absent, Denied, Directory, File, Special };
   struct Target {
     Kind kind = Kind::Absent;
     std::string path;  // Without links.
@@ -31,9 +34,15 @@ class PathFacts {
   // The caller fills in all but the target.
   struct File {
     Target target;
-    Digest digest;
-    std::optional<int64_t> modified_s;  // If the output holds it.
-    bool twin = false;
+    std::optional<Digest> digest;
+    int flags = pb::PLAIN;        // Those of pb::FileFlag, apart from EXECUTABLE.
+    std::optional<int64_t> time;  // To record in place of the present one.
+
+    // False if the file cannot be read, or has changed.
+    bool hash(FileDigests& digests) {
+      if (!digest) digest = digests.of(target.path, target.stamp);
+      return digest.has_value();
+    }
   };
 
   // Nothing above a root is recorded, and write_to() names each by its number.
@@ -41,13 +50,17 @@ class PathFacts {
 
   const Target& resolve(const std::string& path);
   File& file(const Target& target);
-  void add_listing(const Target& directory);
+  // Nothing if it cannot be listed.
+  std::optional<Digest> add_listing(const Target& directory);
   // Takes over facts that were recorded earlier. Returns a path for which they no longer hold.
   std::optional<std::string> adopt(const pb::Directory& record, FileDigests& digests);
 
   // Whether a path entered or left a root by a link or "..", which in another checkout may lead elsewhere.
   bool crossed_a_root() const { return crossed_a_root_; }
-  int64_t last_link_change_ns() const { return last_link_change_ns_; }
+  // A link on the way that was made, or a directory that was renamed, since then. Either may have been gone
+  // for a moment without a trace in the stamps of the files behind it.
+  std::optional<std::string> find_rerouting(int64_t since_ns) const;
+
   // In the order in which write_to() stores them.
   std::vector<File*> files();
   void write_to(pb::Inputs& inputs) const;
@@ -55,6 +68,7 @@ class PathFacts {
  private:
   struct Directory {
     std::string absent;
+    std::string denied;
     std::string links;
     std::map<std::string, File, std::less<>> files;
     std::string listing;
@@ -71,7 +85,7 @@ class PathFacts {
   bool crossed_a_root_ = false;
   std::unordered_map<std::string, Target> targets_;
   std::map<std::string, Directory> directories_;
-  int64_t last_link_change_ns_ = 0;
+  std::vector<std::pair<std::string, Stamp>> waypoints_;  // Links and directories.
 };
 
 }  // namespace kiln

@@ -1,13 +1,11 @@
 #include "daemon/inputs/surroundings.h"
 
-#include <array>
-#include <cctype>
-
 #include "common/digest.h"
 #include "common/environment.h"
 #include "common/files.h"
 #include "common/roots.h"
 #include "daemon/compilers/variables.h"
+#include "daemon/inputs/machine.h"
 
 namespace kiln {
 namespace {
@@ -18,38 +16,20 @@ std::optional<std::string> value_digest(const Environment& environment, std::str
   return value ? std::optional(digest_of(*value).raw()) : std::nullopt;
 }
 
-// Each file of that name up to the first that can be run.
+// Each file that may have that name, up to the first that can be run.
 std::string find_program(const Strings& directories, std::string_view name) {
   std::string found;
   for (const std::string& directory : directories) {
     const std::string path = join_path(directory, name);
-    const std::optional<Stamp> stamp = stamp_of(path);
-    if (!stamp || !stamp->is_regular()) continue;
+    const Sight sight = look_at(path);
+    if (sight.is_absent() || (sight.is_present() && !sight.stamp.is_regular())) continue;
     found.append(path).push_back('\0');
-    if (stamp->is_executable()) break;
+    if (sight.stamp.is_executable()) break;
   }
   return found;
 }
 
 }  // namespace
-
-void add_variables_in_script(std::string_view text, std::set<std::string>& names) {
-  // The shell sets these, or they are covered by where they lead.
-  constexpr std::array kIgnored = {"PATH", "PWD", "OLDPWD", "SHLVL", "TMPDIR", "_"};
-  const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  const auto is_lower = [](unsigned char letter) { return std::islower(letter) != 0; };
-  for (auto start = text.begin(); start != text.end();) {
-    start = std::find_if(start, text.end(), is_word);
-    const std::string_view before(text.begin(), start);
-    const std::string_view word(start, std::find_if_not(start, text.end(), is_word));
-    start += static_cast<ptrdiff_t>(word.size());
-    if (word.empty() || std::isdigit(static_cast<unsigned char>(word[0])) != 0 || contains(kIgnored, word))
-      continue;
-    const bool is_marked = before.ends_with('$') || before.ends_with('{') || before.ends_with("(\"") ||
-                           before.ends_with("('") || before.ends_with("[\"") || before.ends_with("['");
-    if (is_marked || std::ranges::none_of(word, is_lower)) names.emplace(word);
-  }
-}
 
 void record_surroundings(const pb::Report& report, std::set<std::string> variables,
                          const std::set<std::string>& programs, pb::Inputs& inputs) {
@@ -80,6 +60,10 @@ void record_surroundings(const pb::Report& report, std::set<std::string> variabl
 std::optional<Refusal> check_surroundings(const pb::Inputs& inputs, const pb::Command& command) {
   const auto changed = [](const std::string& what) { return Refusal{Reason::ChangedEnvironment, what}; };
   if (inputs.has_terminal() && inputs.terminal() != command.terminal()) return changed("the terminal");
+  if (!inputs.processor().empty() && inputs.processor() != digest_of(cpu_identity()).view())
+    return changed("the processor");
+  if (!inputs.host().empty() && inputs.host() != digest_of(host_identity()).view())
+    return changed("the machine's name or kernel");
   const Environment environment(command.environment());
   for (const pb::Variable& variable : inputs.variables()) {
     if (value_digest(environment, variable.name()).value_or("") != variable.value_digest()) {

@@ -10,10 +10,7 @@
 // The parts of a command's environment that matter to some entries only, and so are not in the key.
 namespace kiln {
 
-// The variables that a wrapper script could read, going by its text.
-void add_variables_in_script(std::string_view text, std::set<std::string>& names);
-
-// `variables` are those that its scripts name, and `programs` the names that it sought on PATH.
+// `variables` are those that its programs and scripts name, and `programs` the names that it sought on PATH.
 void record_surroundings(const pb::Report& report, std::set<std::string> variables,
                          const std::set<std::string>& programs, pb::Inputs& inputs);
 

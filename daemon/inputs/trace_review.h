@@ -11,27 +11,24 @@ namespace kiln {
 
 // A trace, sorted into what the compile depended on and what it left behind.
 struct Footprint {
-  struct Input {
-    const pb::Access* access = nullptr;
-    bool by_gcc_front_end = false;
-    bool by_script = false;
-    bool by_ptxas = false;
-  };
   struct Output {
     std::string path;
     bool keeps_mode = false;
   };
 
-  std::vector<Input> inputs;
+  std::vector<const pb::Access*> inputs;
+  Strings idle_listings;  // Directories among the inputs that were listed to no effect.
   std::vector<Output> outputs;
   Strings steps;                    // The compiler's own tools, once for each run.
   bool gcc_read_the_clock = false;  // Which SOURCE_DATE_EPOCH can make harmless.
+  bool read_about_processor = false;
 };
 
 // The compilers' own tools, once for each run.
 Strings tools_in(const pb::Trace& trace);
 
-// Refuses a compile that did anything which restoring its outputs would not repeat.
+// Each access is an input unless a rule here exempts it. Refuses a compile that did anything which restoring
+// its outputs would not repeat.
 Result<Footprint> review_trace(const pb::Report& report, const Invocation& invocation);
 
 }  // namespace kiln

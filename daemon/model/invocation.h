@@ -50,7 +50,8 @@ struct Invocation {
   // `jobs`: how many may run at once, or 0 for one on each core.
   std::vector<Strings> parts;
   uint32_t jobs = 1;
-  bool is_for_windows = false;  // The compiler is a Windows program.
+  bool is_for_windows = false;   // The compiler is a Windows program.
+  bool is_preprocessed = false;  // Its source goes through no preprocessor.
   bool targets_this_cpu = false;
   bool targets_this_gpu = false;
 };

@@ -2,10 +2,29 @@
 
 #include <string_view>
 
+#include <algorithm>
 #include "common/digest.h"
 #include "proto/records.pb.h"
 
 namespace kiln {
+
+// A part of each command's and step's key. Raise it when results that are stored already cannot be trusted.
+inline constexpr std::string_view kRulesPart = "rules";
+inline constexpr std::string_view kRules = "2";
+
+// Stands for text that is too long to show, or could be a secret.
+inline std::string mark_of(std::string_view text) { return '#' + digest_of(text).hex().substr(0, 12); }
+
+inline bool is_mark(std::string_view text) {
+  return text.size() == mark_of("").size() &&
+         text.find_first_not_of("0123456789abcdef", 1) == std::string_view::npos && text[0] == '#';
+}
+
+template <typename Parts>
+bool follows_current_rules(const Parts& parts) {
+  return std::ranges::any_of(
+      parts, [](const pb::KeyPart& part) { return part.name() == kRulesPart && part.text() == kRules; });
+}
 
 struct Key {
   Digest digest;
@@ -14,7 +33,6 @@ struct Key {
 
 class KeyBuilder {
  public:
-  // Change the tag whenever equal keys could stop meaning equal entries.
   KeyBuilder() { hasher_.add_field("kiln-key-v1"); }
 
   void add(std::string_view name, std::string_view bytes) { add(name, bytes, bytes); }

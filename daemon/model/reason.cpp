@@ -45,6 +45,7 @@ constexpr std::pair<Reason, std::string_view> kNames[] = {
     {Reason::StepNotStored, "step_not_stored"},
     {Reason::TypeServer, "type_server"},
     {Reason::TooLarge, "too_large"},
+    {Reason::IncompleteOutput, "incomplete_output"},
 };
 
 }  // namespace

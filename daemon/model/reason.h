@@ -55,6 +55,7 @@ enum class Reason : uint32_t {
   StepNotStored = 309,
   TypeServer = 310,
   TooLarge = 311,
+  IncompleteOutput = 312,
 };
 
 enum class Stage { Bypass = 1, Miss = 2, NotStored = 3 };

@@ -6,28 +6,17 @@
 #include "common/cl/command.h"
 #include "common/roots.h"
 #include "daemon/compilers/nvcc.h"
+#include "daemon/compilers/prefix_maps.h"
 #include "daemon/compilers/variables.h"
 #include "daemon/inputs/machine.h"
 
 namespace kiln {
 namespace {
 
-// Debug information names the directory as PWD does, provided that PWD leads there.
-std::string_view directory_as_named(const std::string& directory, const Environment& environment) {
-  const std::string_view named = environment.value_or("PWD", directory);
-  if (named == directory || !named.starts_with('/')) return directory;
-  const std::optional<Stamp> first = stamp_of(std::string(named));
-  const std::optional<Stamp> second = stamp_of(directory);
-  return first && second && first->device == second->device && first->inode == second->inode ? named
-                                                                                             : directory;
-}
-
 bool is_in_arguments(std::string_view variable, const pb::Command& command) {
   return command.has_step() ? variable.starts_with("NVCC_")
                             : (variable == "CL" || variable == "_CL_") && cl_dialect_of(command.compiler());
 }
-
-std::string mark_of(std::string_view text) { return '#' + digest_of(text).hex().substr(0, 12); }
 
 // cl reads sources, and writes string literals, in the system's code page.
 const std::string& code_page_mark() {
@@ -44,10 +33,11 @@ class SharedKey {
  public:
   explicit SharedKey(const pb::Command& command) : command_(command), roots_(command.roots()) {
     const Environment environment(command.environment());
+    add_exact(kRulesPart, kRules);
     if (kIsWindows) add_exact("code page", code_page_mark());
     add_exact("roots", std::to_string(command.roots_size()));
     add_path("directory", command.directory());
-    add_path("PWD", directory_as_named(command.directory(), environment));
+    add_path("PWD", command.directory_alias().empty() ? command.directory() : command.directory_alias());
     // From above a root, a relative path can reach into it.
     is_tied_ = roots_.index_of(command.directory()) &&
                std::ranges::any_of(roots_.directories(), [&](const std::string& root) {
@@ -61,14 +51,17 @@ class SharedKey {
         assignments.push_back(assignment);
     }
     std::ranges::sort(assignments);
-    for (const std::string_view assignment : assignments) {
-      // The user's own could hold a secret.
-      const std::string_view name = assignment.substr(0, assignment.find('='));
-      affects_compile(name)
-          ? add_exact("variable", assignment)
-          : add_exact("variable", assignment, std::string(name) + '=' + mark_of(assignment));
-    }
+    for (const std::string_view assignment : assignments) add_variable(assignment);
   }
+
+  void add_variable(std::string_view assignment) {
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    is_compiler_variable(name)
+        ? add_exact("variable", assignment)
+        : add_exact("variable", assignment, std::string(name) + '=' + mark_of(assignment));
+  }
+
+  void tie_to_checkout() { is_tied_ = true; }
 
   void add_exact(std::string_view name, std::string_view text, std::optional<std::string_view> shown = {}) {
     is_tied_ |= roots_.hide(text) != text;
@@ -78,7 +71,13 @@ class SharedKey {
     const std::string hidden = roots_.hide(text);
     key_.add(name, hidden, mark_of(hidden));
   }
-  void add_path(std::string_view name, std::string_view text) { key_.add(name, roots_.hide(text)); }
+  void add_path(std::string_view name, std::string_view text) {
+    const std::string hidden = roots_.hide(text);
+    // A root that was not taken for one could still lead another checkout to this one's files.
+    is_tied_ |= std::ranges::any_of(roots_.directories(),
+                                    [&](const std::string& root) { return has_text(hidden, root + '/'); });
+    key_.add(name, hidden);
+  }
 
   template <typename Range>
   void add_arguments(const Range& arguments) {
@@ -108,15 +107,10 @@ class SharedKey {
   bool is_tied_ = false;
 };
 
-std::optional<Digest> digest_of_file(const std::string& path, FileDigests& digests) {
-  return digests.of(path, stamp_of(path).value_or(Stamp{}));
-}
-
 }  // namespace
 
 Result<Key> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests) {
-  const std::optional<Digest> source =
-      digest_of_file(join_path(command.directory(), invocation.source), digests);
+  const std::optional<Digest> source = digests.of(join_path(command.directory(), invocation.source));
   if (!source) return Refusal{Reason::UnreadableSource, invocation.source};
   SharedKey key(command);
   key.add_path("compiler", command.compiler());
@@ -127,7 +121,8 @@ Result<Key> command_key(const pb::Command& command, const Invocation& invocation
     if (invocation.kind != Invocation::Kind::Cl) key.add_long_text("response file", file.text);
   }
   for (const std::string& name : invocation.variables)
-    key.add_exact("variable", (name + '=').append(Environment(command.environment()).value_or(name, "")));
+    key.add_variable((name + '=').append(Environment(command.environment()).value_or(name, "")));
+  if (maps_part_of_a_root(invocation, Roots(command.roots()))) key.tie_to_checkout();
   if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity(), mark_of(cpu_identity()));
   if (invocation.targets_this_gpu) key.add_exact("gpu", architectures_in_plan(command.probe_output()));
   return std::move(key).finish();
@@ -137,9 +132,12 @@ Result<Digest> step_key(const pb::Command& command, const pb::Step& step, FileDi
   SharedKey key(command);
   key.add_exact("step", step.tool());
   key.add_arguments(step.key_parts());
+  if (maps_part_of_a_root({.arguments = {step.key_parts().begin(), step.key_parts().end()}},
+                          Roots(command.roots())))
+    key.tie_to_checkout();
   key.add_exact("outputs", std::to_string(step.outputs_size()));  // An entry names them by number.
   for (const std::string& input : step.inputs()) {
-    const std::optional<Digest> contents = digest_of_file(path_for_daemon(command, input), digests);
+    const std::optional<Digest> contents = digests.of_private(path_for_daemon(command, input));
     if (!contents) return Refusal{Reason::UnreadableSource, input};
     key.add_exact("input", contents->hex());
   }

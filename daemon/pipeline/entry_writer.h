@@ -8,7 +8,7 @@ namespace kiln {
 // Makes an entry from a report, and puts its outputs into the store.
 class EntryWriter {
  public:
-  EntryWriter(Store& store, FileDigests& digests) : store_(store), recorder_(digests) {}
+  EntryWriter(Store& store, FileKnowledge& files) : store_(store), recorder_(files) {}
 
   Result<pb::Entry> write(const pb::Report& report, const Invocation& invocation, const Footprint& footprint);
 

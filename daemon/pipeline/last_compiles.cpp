@@ -86,6 +86,10 @@ Changes LastCompiles::explain(const pb::Report& report, const Invocation& invoca
   Changes changes;
   const bool is_by_change =
       reason == Reason::NewCommand || reason == Reason::ChangedInput || reason == Reason::ChangedEnvironment;
+  if (before && reason == Reason::NewCommand && !follows_current_rules(before->key_parts())) {
+    add_change(changes, "upgrade", "");
+    return changes;
+  }
   if (before && is_by_change) changes = changes_between(*before, now, source, roots);
   if (!changes.empty()) return changes;
   if (!unstored.empty() && is_by_change) {

@@ -6,6 +6,7 @@
 #include "daemon/compilers/nvcc.h"
 #include "daemon/compilers/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc_plan.h"
+#include "daemon/compilers/prefix_maps.h"
 #include "daemon/inputs/machine.h"
 #include "daemon/inputs/nvcc_wrapper.h"
 #include "daemon/inputs/path_kinds.h"
@@ -13,6 +14,7 @@
 #include "daemon/pipeline/dependencies.h"
 #include "daemon/pipeline/events.h"
 #include "daemon/pipeline/invocation_of.h"
+#include "daemon/pipeline/module_ids.h"
 #include "daemon/reapi/installed_tool.h"
 
 namespace kiln {
@@ -37,6 +39,12 @@ bool comes_from_nvcc_itself(const pb::Plan& plan, const pb::Command& command) {
       join_path(command.directory(), Environment(plan.assignments()).value_or("_HERE_", ""));
   const std::optional<std::string> nvcc = unwrapped_nvcc(command.compiler());
   return nvcc && stamp_of(*nvcc) == stamp_of(join_path(home, base_name(*nvcc)));
+}
+
+void add_prefix_maps(const pb::Command& command, const Invocation& invocation,
+                     google::protobuf::RepeatedPtrField<std::string>& options) {
+  for (std::string& option : prefix_map_options(invocation, Roots(command.roots()), command.directory()))
+    options.Add(std::move(option));
 }
 
 pb::Reply split(const Invocation& invocation) {
@@ -68,13 +76,15 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
     ask_for_dry_run(command, *reply.mutable_probe());
     return reply;
   }
-  const Result<Key> key = command_key(command, *invocation, parts_.digests);
+  const Result<Key> key = command_key(command, *invocation, parts_.files.digests);
   if (!key) return bypass(lookup, key.refusal());
 
   pb::Reply reply = hit_or_miss(key->digest, lookup, *invocation);
   if (reply.has_bypass()) return reply;
   if (reply.has_hit()) {
     if (!lookup.only_asks()) parts_.last_compiles.note(command, *invocation, *key, reply.hit().entry());
+    if (lookup.wants_prefix_maps() && invocation->kind != Invocation::Kind::Cl)
+      add_prefix_maps(command, *invocation, *reply.mutable_hit()->mutable_prefix_maps());
     return reply;
   }
   if (kIsWindows && !installed_tool(command.compiler()))
@@ -87,17 +97,15 @@ pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
   if (invocation->kind == Invocation::Kind::Nvcc && unwrapped_nvcc(command.compiler())) {
     ask_for_dry_run(command, *miss.mutable_dry_run());
   }
-  if (invocation->kind == Invocation::Kind::Gnu) {
-    for (const std::string& option : Roots(command.roots()).compiler_options())
-      miss.add_extra_arguments(option);
-  }
+  if (invocation->kind == Invocation::Kind::Gnu)
+    add_prefix_maps(command, *invocation, *miss.mutable_extra_arguments());
   add_offer(lookup, *invocation, history_key(command, *invocation), miss);
   return reply;
 }
 
 pb::Reply Pipeline::look_up_step(const pb::Lookup& lookup) {
   const pb::Step& step = lookup.command().step();
-  const Result<Digest> key = step_key(lookup.command(), step, parts_.digests);
+  const Result<Digest> key = step_key(lookup.command(), step, parts_.files.digests);
   if (!key) return {};  // The step will say what it lacks.
   const Result<Invocation> invocation = invocation_of(lookup.command());
   if (!invocation) return {};
@@ -106,6 +114,8 @@ pb::Reply Pipeline::look_up_step(const pb::Lookup& lookup) {
     if (invocation->kind == Invocation::Kind::Cl)
       *reply.mutable_miss()->mutable_listing() =
           header_listing(step.arguments(0), *invocation, lookup.command().directory());
+    for (std::string& argument : seed_for_step(lookup.command(), *key))
+      reply.mutable_miss()->add_extra_arguments(std::move(argument));
     reply.mutable_miss()->set_try_fingerprint(!lookup.recache() && is_fingerprint_promising(lookup));
     add_offer(lookup, *invocation,
               step.history_key().empty() ? Digest() : Digest::from_raw(step.history_key()),

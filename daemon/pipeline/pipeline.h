@@ -9,7 +9,8 @@ namespace kiln {
 // In between, an nvcc command gets a plan, and each of its steps has a lookup and a report too.
 class Pipeline {
  public:
-  Pipeline(Store& store, Chronicle& chronicle, FarmDesk& farm_desk) : parts_{store, chronicle, farm_desk} {}
+  Pipeline(Store& store, Chronicle& chronicle, FarmDesk& farm_desk, FileKnowledge& files)
+      : parts_{store, chronicle, farm_desk, files} {}
 
   pb::Reply look_up(const pb::Lookup& lookup);
   pb::Reply plan(const pb::PlanRequest& request);
@@ -29,7 +30,7 @@ class Pipeline {
   Result<pb::Hit> find(const Digest& key, const pb::Lookup& lookup);
 
   PipelineParts parts_;
-  InputChecker checker_{parts_.digests};
+  InputChecker checker_{parts_.files};
   ResultKeeper keeper_{parts_};
 };
 

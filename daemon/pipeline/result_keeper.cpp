@@ -67,7 +67,7 @@ std::optional<Refusal> ResultKeeper::store_command(const pb::Report& report, con
                                                    pb::Reply& reply) {
   const pb::Command& command = report.command();
   parts_.costs.learn(history_key(command, invocation), base_name(command.compiler()), report, std::nullopt);
-  const Result<Key> key = command_key(command, invocation, parts_.digests);
+  const Result<Key> key = command_key(command, invocation, parts_.files.digests);
   if (!key || key->digest.view() != report.miss().key()) return kEdited;
   Result<pb::Entry> entry = report.failed() ? Refusal{Reason::MissingOutput}
                             : report.unstored_step_reason() != 0
@@ -146,7 +146,7 @@ std::optional<bool> ResultKeeper::store_by_ir(const pb::Report& report, pb::Entr
       !std::ranges::all_of(report.text(), is_repeatable)) {
     return std::nullopt;
   }
-  const Result<Digest> key = step_key(report.command(), step.cutoff().from_ir(), parts_.digests);
+  const Result<Digest> key = step_key(report.command(), step.cutoff().from_ir(), parts_.files.digests);
   if (!key) return std::nullopt;
   pb::Outputs& outputs = *entry.mutable_outputs();
   outputs.clear_text();

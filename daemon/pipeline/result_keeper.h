@@ -14,7 +14,7 @@ struct PipelineParts {
   Store& store;
   Chronicle& chronicle;
   FarmDesk& farm_desk;
-  FileDigests digests;
+  FileKnowledge& files;
   Costs costs{store};
   LastCompiles last_compiles{store};
 };
@@ -25,7 +25,7 @@ Digest history_key(const pb::Command& command, const Invocation& invocation);
 // Takes the launcher's report of running a command or a step, and stores the result if it may.
 class ResultKeeper {
  public:
-  explicit ResultKeeper(PipelineParts& parts) : parts_(parts), writer_(parts.store, parts.digests) {}
+  explicit ResultKeeper(PipelineParts& parts) : parts_(parts), writer_(parts.store, parts.files) {}
 
   pb::Reply take_report(const pb::Report& report, const Caller& caller);
 

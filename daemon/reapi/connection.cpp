@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/release.h"
 #include "common/text.h"
+#include "daemon/reapi/loopback.h"
 #include "daemon/reapi/sha256.h"
 #include "daemon/reapi/token.h"
 
@@ -20,8 +21,10 @@ constexpr const char* kSecondTry = R"({"methodConfig": [{"name": [{}], "retryPol
   "maxAttempts": 2, "initialBackoff": "0.01s", "maxBackoff": "0.01s", "backoffMultiplier": 1,
   "retryableStatusCodes": ["UNAVAILABLE", "UNKNOWN"]}}]})";
 
-grpc::ChannelArguments channel_arguments() {
+grpc::ChannelArguments channel_arguments(bool is_loopback) {
   grpc::ChannelArguments arguments;
+  // A proxy would take the token beyond this machine.
+  if (is_loopback) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetServiceConfigJSON(kSecondTry);
   arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 4 << 20);  // Holds any batch.
   arguments.SetMaxReceiveMessageSize(16 << 20);
@@ -46,6 +49,9 @@ Connection::Connection(const ServerAddress& address) {
     throw std::runtime_error("a client certificate and its key go together");
   if (!fits_into_header(address.token))
     throw std::runtime_error("a token holds only printable ASCII, without blanks");
+  const bool is_loopback = is_loopback_url(address.url);
+  if (!address.token.empty() && !uses_tls && !is_loopback && !address.allows_cleartext_token)
+    throw std::runtime_error(cleartext_refusal(address.url));
   std::string_view rest = std::string_view(address.url).substr(address.url.find("//") + 2);
   while (rest.ends_with('/')) rest.remove_suffix(1);
   const size_t slash = rest.find('/');
@@ -55,7 +61,7 @@ Connection::Connection(const ServerAddress& address) {
                                                        read_pem(address.certificate_file)})
                                : grpc::InsecureChannelCredentials();
   channel_ = grpc::CreateCustomChannel("dns:///" + std::string(rest.substr(0, slash)), credentials,
-                                       channel_arguments());
+                                       channel_arguments(is_loopback));
   if (!address.token.empty()) authorization_ = "Bearer " + address.token;
   re::RequestMetadata metadata;
   metadata.mutable_tool_details()->set_tool_name("kiln");

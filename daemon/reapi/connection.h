@@ -19,6 +19,7 @@ struct ServerAddress {
   std::string ca_file;  // The system's authorities, if empty.
   std::string certificate_file;
   std::string key_file;
+  bool allows_cleartext_token = false;  // Also beyond loopback.
 };
 
 // A channel to one REAPI server, for any number of threads.

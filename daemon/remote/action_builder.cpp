@@ -2,15 +2,17 @@
 
 #include <set>
 
+#include "daemon/model/key.h"
 #include "daemon/reapi/toolchain.h"
 
 namespace kiln {
 
-re::Digest ActionBuilder::add_file(const std::string& name, const std::string& path, const Stamp& stamp) {
+re::Digest ActionBuilder::add_file(const std::string& name, const HashedFile& file, const Stamp& stamp) {
+  const std::string& path = file.path;
   constexpr uint64_t kMaxInputBytes = uint64_t{4} << 30;
   size_ += stamp.size;
   if (size_ > kMaxInputBytes) throw std::runtime_error("its inputs are over 4 GiB");
-  re::Digest digest = hashes_.of(path, stamp);
+  re::Digest digest = hashes_.of(file);
   tree_.add_file(name, digest, stamp.is_executable());
   if (is_toolchain_file(path) && !farm_.send_toolchain()) {
     packed_.toolchain.push_back({path, digest});
@@ -21,22 +23,24 @@ re::Digest ActionBuilder::add_file(const std::string& name, const std::string& p
   return digest;
 }
 
-re::Digest ActionBuilder::add_file(const std::string& name, const std::string& path) {
-  return add_file(name, path, stamp_of(path).value_or(Stamp{}));
+re::Digest ActionBuilder::add_file(const std::string& name, const std::string& path, bool is_scratch) {
+  return add_file(name, hashes_.identify(path, is_scratch), stamp_of(path).value_or(Stamp{}));
 }
 
 void ActionBuilder::add_bytes(std::string_view name, std::string bytes, bool is_executable) {
   tree_.add_file(name, add_blob(std::move(bytes)), is_executable);
 }
 
-void ActionBuilder::name_toolchain(const std::string& program, const Stamp& stamp) {
-  if (!farm_.send_toolchain()) packed_.toolchain_id = toolchain_id(hashes_.of(program, stamp));
+void ActionBuilder::name_toolchain(const std::string& program) {
+  if (!farm_.send_toolchain()) packed_.toolchain_id = toolchain_id(hashes_.of(hashes_.identify(program)));
 }
 
 PackedAction ActionBuilder::finish(re::Command command) && {
   // Servers read either the older or the newer field for the outputs and for the platform.
   *command.mutable_output_paths() = command.output_files();
   re::Action action;
+  // Servers keep results by the action, and must not answer with one of an earlier release's.
+  action.set_salt(std::string(kRules));
   *action.mutable_platform() = *command.mutable_platform() = platform();
   *action.mutable_command_digest() = add_blob(command.SerializeAsString());
   *action.mutable_input_root_digest() = tree_.finish(packed_.blobs);

@@ -25,11 +25,11 @@ class ActionBuilder {
  public:
   ActionBuilder(const pb::FarmSettings& farm, FileHashes& hashes) : farm_(farm), hashes_(hashes) {}
 
-  re::Digest add_file(const std::string& name, const std::string& path, const Stamp& stamp);
-  re::Digest add_file(const std::string& name, const std::string& path);
+  re::Digest add_file(const std::string& name, const HashedFile& file, const Stamp& stamp);
+  re::Digest add_file(const std::string& name, const std::string& path, bool is_scratch = false);
   void add_bytes(std::string_view name, std::string bytes, bool is_executable = false);
   // Leads the action to workers that have this program, unless the toolchain is sent along.
-  void name_toolchain(const std::string& program, const Stamp& stamp);
+  void name_toolchain(const std::string& program);
   // `command` has its outputs as output_files, in order.
   PackedAction finish(re::Command command) &&;
 

@@ -113,7 +113,7 @@ pb::Reply Dispatcher::dispatch(Farm& farm, const pb::Dispatch& dispatch, const I
   if (dispatch.has_probed()) needs_.learn_from_probes(dispatch.offer().probes_key(), dispatch.probed());
   Execution execution;
   std::future<pb::Reply> outcome = std::async(std::launch::async, [&] {
-    return RemoteRun{dispatch, invocation, farm, store_, hashes_, needs_, execution}.run();
+    return RemoteRun{dispatch, invocation, farm, store_, files_, hashes_, needs_, execution}.run();
   });
   Watch watch(*this, farm, dispatch);
   for (bool was_late = false; outcome.wait_for(50ms) != std::future_status::ready;) {

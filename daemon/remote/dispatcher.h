@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/inputs/file_knowledge.h"
 #include "daemon/model/caller.h"
 #include "daemon/model/invocation.h"
 #include "daemon/remote/farm.h"
@@ -12,7 +13,7 @@ namespace kiln {
 // Says which misses may run on workers, and watches over them while they do. For any number of threads.
 class Dispatcher {
  public:
-  explicit Dispatcher(Store& store) : store_(store) {}
+  Dispatcher(Store& store, FileKnowledge& files) : store_(store), files_(files) {}
 
   // `expected_us` is 0 if unknown.
   std::optional<pb::Offer> offer(Farm& farm, const pb::Command& command, const Invocation& invocation,
@@ -25,7 +26,8 @@ class Dispatcher {
   class Watch;
 
   Store& store_;
-  FileHashes hashes_;
+  FileKnowledge& files_;
+  FileHashes hashes_{files_.digests};
   ToolNeeds needs_;
   std::mutex mutex_;
   // When a worker was last seen at work on one of our commands, by farm.

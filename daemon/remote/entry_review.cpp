@@ -12,7 +12,7 @@ bool is_whole(const pb::Directory& directory) {
   const auto is_timed = [](char flags) { return (flags & pb::TIMED) != 0; };
   return is_absolute(directory.path()) && directory.digests().size() == count * sizeof(Digest) &&
          static_cast<size_t>(std::ranges::count(directory.files(), '\0')) == count &&
-         std::ranges::count_if(directory.flags(), is_timed) == directory.modified_s_size();
+         std::ranges::count_if(directory.flags(), is_timed) == directory.times_size();
 }
 
 }  // namespace

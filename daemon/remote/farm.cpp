@@ -87,14 +87,14 @@ void Farm::keep_watch() {
 void Farm::try_to_connect() {
   try {
     if (!server_ && settings_.url().starts_with("s3://")) {
-      auto bucket =
-          std::make_unique<S3Bucket>(settings_.url(), Environment(settings_.aws_variables()), timeout());
+      auto bucket = std::make_unique<S3Bucket>(settings_.url(), Environment(settings_.aws_variables()),
+                                               settings_.allow_insecure(), timeout());
       const std::lock_guard lock(mutex_);
       server_ = std::move(bucket);
     } else if (!server_) {
-      auto server =
-          std::make_unique<ReapiServer>(ServerAddress{settings_.url(), settings_.token(), settings_.ca_file(),
-                                                      settings_.certificate_file(), settings_.key_file()});
+      auto server = std::make_unique<ReapiServer>(
+          ServerAddress{settings_.url(), settings_.token(), settings_.ca_file(), settings_.certificate_file(),
+                        settings_.key_file(), settings_.allow_insecure()});
       const std::lock_guard lock(mutex_);
       reapi_ = server.get();
       server_ = std::move(server);

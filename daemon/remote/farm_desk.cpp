@@ -1,5 +1,6 @@
 #include "daemon/remote/farm_desk.h"
 
+#include "daemon/model/key.h"
 #include "daemon/remote/dispatcher.h"
 #include "daemon/remote/entry_review.h"
 #include "daemon/remote/farms.h"
@@ -7,10 +8,10 @@
 
 namespace kiln {
 
-FarmDesk::FarmDesk(Store& store)
+FarmDesk::FarmDesk(Store& store, FileKnowledge& files)
     : store_(store),
       farms_(std::make_unique<Farms>(store)),
-      dispatcher_(std::make_unique<Dispatcher>(store)) {}
+      dispatcher_(std::make_unique<Dispatcher>(store, files)) {}
 
 FarmDesk::~FarmDesk() = default;
 
@@ -29,7 +30,11 @@ bool FarmDesk::has_mark(const pb::FarmSettings& farm, const Digest& key) {
 std::optional<pb::Entry> FarmDesk::find_strangers_entry(const pb::FarmSettings& farm, const Digest& key) {
   std::optional<pb::Entry> found;
   fetch_entry(farms_->find(farm)->farm, store_, key, [&](const pb::Entry& entry) {
-    if (pb::Entry ours; !found && !store_.read_entry(digest_of(entry.SerializeAsString()), ours))
+    if (found || entry.original().size() != sizeof(Digest) || !follows_current_rules(entry.key_parts()))
+      return false;
+    pb::Entry ours;
+    if (!store_.read_entry(Digest::from_raw(entry.original()), ours) &&
+        !store_.read_entry(digest_of(entry.SerializeAsString()), ours))
       found = entry;
     return false;
   });

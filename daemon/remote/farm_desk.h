@@ -11,12 +11,13 @@ namespace kiln {
 
 class Dispatcher;
 class Farms;
+struct FileKnowledge;
 
 // All that the rest of the daemon asks of farms, on any thread. No fault of a farm comes through:
 // it becomes a miss or a refusal, and a notice for the user.
 class FarmDesk {
  public:
-  explicit FarmDesk(Store& store);
+  FarmDesk(Store& store, FileKnowledge& files);
   ~FarmDesk();
 
   // These five wait for the network.

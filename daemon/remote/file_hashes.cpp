@@ -4,23 +4,23 @@
 
 namespace kiln {
 
-re::Digest FileHashes::of(const std::string& path, const Stamp& stamp) {
-  std::optional<std::string> hash = hashes_.find(digest_of(stamp));
+re::Digest FileHashes::of(const HashedFile& file) {
+  std::optional<re::Digest> hash = hashes_.find(file.contents);
   std::unique_lock turn(large_file_, std::defer_lock);
-  if (!hash && is_toolchain_file(path)) {
+  if (!hash && is_toolchain_file(file.path)) {
     turn.lock();
-    hash = hashes_.find(digest_of(stamp));
+    hash = hashes_.find(file.contents);
   }
-  if (!hash) {
-    const int64_t start = wall_clock_ns();
-    hash = sha256_of_file(path).hash();
-    if (stamp_of(path) != stamp) throw std::runtime_error(path + " is being changed");
-    if (stamp.is_settled(start)) hashes_.remember(digest_of(stamp), *hash);
-  }
-  re::Digest digest;
-  digest.set_hash(*hash);
-  digest.set_size_bytes(static_cast<int64_t>(stamp.size));
-  return digest;
+  if (hash) return *hash;
+  hash = sha256_of_source([&](const Sink& sink) { read_verified(file.path, file.contents, sink); });
+  hashes_.remember(file.contents, *hash);
+  return *hash;
+}
+
+HashedFile FileHashes::identify(const std::string& path, bool is_scratch) {
+  const std::optional<Digest> contents = is_scratch ? digests_.of_private(path) : digests_.of(path);
+  if (!contents) throw std::runtime_error(path + " cannot be read, or is being changed");
+  return {path, *contents};
 }
 
 }  // namespace kiln

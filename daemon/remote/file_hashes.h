@@ -2,19 +2,23 @@
 
 #include <mutex>
 
-#include "daemon/inputs/memo.h"
+#include "daemon/inputs/file_digests.h"
+#include "daemon/inputs/file_kinds.h"
 #include "daemon/reapi/sha256.h"
 
 namespace kiln {
 
-// Works out a file's SHA-256 once for each stamp that it has.
+// Works out the SHA-256 of each content once. These throw if the file cannot be read, or is being changed.
 class FileHashes {
  public:
-  // Throws if the file cannot be read, or does not keep `stamp`.
-  re::Digest of(const std::string& path, const Stamp& stamp);
+  explicit FileHashes(FileDigests& digests) : digests_(digests) {}
+
+  re::Digest of(const HashedFile& file);
+  HashedFile identify(const std::string& path, bool is_scratch = false);
 
  private:
-  Memo<std::string> hashes_{100'000};
+  FileDigests& digests_;
+  Memo<re::Digest> hashes_{100'000};
   std::mutex large_file_;  // A build's first steps all want the same few programs at once.
 };
 

@@ -1,5 +1,7 @@
 #include "daemon/remote/remote_run.h"
 
+#include "common/environment.h"
+#include "daemon/compilers/variables.h"
 #include "daemon/remote/reapi_server.h"
 #include "daemon/remote/result_files.h"
 
@@ -41,8 +43,21 @@ void blame_toolchain(const RemoteRun& run, ReapiServer& server, const PackedActi
 
 std::string toolchain_activity(const pb::Offer& offer) { return "toolchain " + offer.probes_key(); }
 
+void require_sendable(std::string_view variable, const pb::Command& command) {
+  if (!is_compiler_variable(variable) && !contains(presentation_variables(), variable) &&
+      Environment(command.environment()).find(variable))
+    throw StaysHere("it may read " + std::string(variable) + ", whose value stays on this machine");
+}
+
 pb::Reply RemoteRun::run() {
   try {
+    const pb::Command& command = dispatch.command();
+    for (const std::string& name : command.extra_variables()) require_sendable(name, command);
+    for (const std::string& assignment : command.environment()) {
+      const std::string name = assignment.substr(0, assignment.find('='));
+      if (command.has_step() && command.step().tool() != "host" && is_hidden_by_nvidia(name))
+        require_sendable(name, command);
+    }
     ReapiServer* server = farm.executor();
     return server == nullptr ? declined("the farm is down") : run_on_worker(*this, *server);
   } catch (const StaysHere& reason) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/inputs/file_knowledge.h"
 #include "daemon/model/invocation.h"
 #include "daemon/remote/action_builder.h"
 #include "daemon/remote/execution.h"
@@ -17,6 +18,9 @@ struct StaysHere : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+// Throws StaysHere if the variable is set, and its value may not leave this machine.
+void require_sendable(std::string_view variable, const pb::Command& command);
+
 // One command on its way to a worker and back.
 struct RemoteRun {
   // A run or a refusal. Faults go to the farm.
@@ -32,6 +36,7 @@ struct RemoteRun {
   const Invocation& invocation;
   Farm& farm;
   Store& store;
+  FileKnowledge& files;
   FileHashes& hashes;
   ToolNeeds& needs;
   Execution& execution;

@@ -10,8 +10,9 @@ namespace kiln {
 // Keeps what a REAPI server would: each ActionResult as ac/HASH, and each blob as zstd in cas/HASH.
 class S3Bucket final : public CacheServer, private BlobService {
  public:
-  S3Bucket(std::string_view url, const Environment& variables, std::chrono::milliseconds patience)
-      : client_(url, variables), patience_(patience) {}
+  S3Bucket(std::string_view url, const Environment& variables, bool allows_cleartext_token,
+           std::chrono::milliseconds patience)
+      : client_(url, variables, allows_cleartext_token), patience_(patience) {}
 
   void greet(std::chrono::milliseconds limit) override { client_.get_small("ac/greeting", limit); }
   bool takes_results() const override { return true; }

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <thread>
 
+#include "daemon/reapi/loopback.h"
 #include "daemon/reapi/remote_error.h"
 #include "daemon/reapi/sha256.h"
 
@@ -94,7 +95,7 @@ struct S3Client::Transfer {
   }
 };
 
-S3Client::S3Client(std::string_view url, const Environment& variables)
+S3Client::S3Client(std::string_view url, const Environment& variables, bool allows_cleartext_token)
     : key_id_(trimmed(variables.value_or("AWS_ACCESS_KEY_ID", ""))),
       secret_(trimmed(variables.value_or("AWS_SECRET_ACCESS_KEY", ""))),
       session_token_(trimmed(variables.value_or("AWS_SESSION_TOKEN", ""))),
@@ -117,6 +118,9 @@ S3Client::S3Client(std::string_view url, const Environment& variables)
                   : endpoint + (endpoint.ends_with('/') ? "" : "/") + escaped_path(place);
   if (!base_url_.starts_with("https://") && !base_url_.starts_with("http://"))
     throw std::runtime_error("AWS_ENDPOINT_URL must start with https:// or http://");
+  if (!session_token_.empty() && base_url_.starts_with("http://") && !is_loopback_url(base_url_) &&
+      !allows_cleartext_token)
+    throw std::runtime_error(cleartext_refusal(endpoint));
   signing_ = "aws:amz:" + region + ":s3";
 }
 
@@ -178,6 +182,8 @@ bool S3Client::perform(Transfer& transfer) {
   curl_easy_setopt(handle, CURLOPT_URL, (base_url_ + transfer.name).c_str());
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+  // A proxy would take the token beyond this machine.
+  if (is_loopback_url(base_url_)) curl_easy_setopt(handle, CURLOPT_PROXY, "");
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(transfer.patience.count()));
   if (!ca_file_.empty()) curl_easy_setopt(handle, CURLOPT_CAINFO, ca_file_.c_str());
   if (!key_id_.empty()) {

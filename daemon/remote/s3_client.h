@@ -18,7 +18,7 @@ class S3Client {
   using Milliseconds = std::chrono::milliseconds;
 
   // `variables` are the standard AWS ones. Without a key, requests are anonymous.
-  S3Client(std::string_view url, const Environment& variables);
+  S3Client(std::string_view url, const Environment& variables, bool allows_cleartext_token);
   ~S3Client();
 
   // These two return false for an object that is not there. `patience` is for a silent server.

@@ -1,6 +1,7 @@
 #include "daemon/remote/shared_entries.h"
 
 #include "daemon/reapi/blob_stream.h"
+#include "daemon/remote/redaction.h"
 #include "daemon/remote/result_files.h"
 
 namespace kiln {
@@ -149,6 +150,11 @@ bool publish_entry(CacheServer& server, const Store& store, const std::vector<Di
       return false;
     }
     add_file(result, path_of(0, std::to_string(result.output_files_size())), blobs.back().digest);
+  }
+  // One that was fetched has been through this.
+  if (!entry.key_parts().empty() && entry.original().empty()) {
+    redact_macros(entry);
+    entry.set_original(id.raw());
   }
   blobs.push_back(upload_of(entry.SerializeAsString()));
   add_file(result, path_of(0, "entry"), blobs.back().digest);

@@ -3,6 +3,7 @@
 #include <array>
 #include <fstream>
 
+#include "common/environment.h"
 #include "common/roots.h"
 #include "daemon/compilers/cl_halves.h"
 #include "daemon/inputs/named_files.h"
@@ -62,7 +63,7 @@ class ToolPacker {
     tool_ = *tool;
     for (const std::string& file : tool_.files)
       builder_.add_file('/' + join_path(kToolDirectory, file), join_path(tool_.directory, file));
-    builder_.name_toolchain(program, stamp_of(program).value_or(Stamp{}));
+    builder_.name_toolchain(program);
     command_.add_arguments(in_tool(tool_.files[0]));
   }
 
@@ -129,18 +130,12 @@ class ToolPacker {
 
   // No other variable leaves this machine: any could hold a secret.
   void add_variables() {
-    constexpr std::array kPrefixes = {"VSLANG=", "CCC_", "EDG_", "LIBNVVM_", "NV_NVVM_"};
-    std::map<std::string, std::string> variables;
-    for (const std::string& assignment : dispatch_.command().environment()) {
-      const std::string name = assignment.substr(0, assignment.find('='));
-      if (contains(dispatch_.command().extra_variables(), name) ||
-          std::ranges::any_of(kPrefixes, [&](const char* prefix) { return assignment.starts_with(prefix); }))
-        variables[name] = assignment.substr(name.size() + 1);
-    }
-    for (const auto& [name, value] : variables) {
+    const Environment environment(dispatch_.command().environment());
+    for (const char* name : {"CCC_OVERRIDE_OPTIONS", "VSLANG"}) {
+      if (!environment.find(name)) continue;
       re::Command::EnvironmentVariable& variable = *command_.add_environment_variables();
       variable.set_name(name);
-      variable.set_value(value);
+      variable.set_value(std::string(*environment.find(name)));
     }
   }
 

@@ -12,7 +12,7 @@ constexpr size_t kMaxTools = 1000;
 constexpr size_t kMaxPaths = 500;
 
 bool belongs_to_system(const std::string& path) {
-  return is_toolchain_file(path) || is_library(path) ||
+  return is_toolchain_file(path) || has_library_name(path) ||
          std::ranges::any_of(std::array{"/usr", "/lib", "/etc", "/opt"},
                              [&](const char* top) { return is_within(path, top); });
 }

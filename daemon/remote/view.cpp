@@ -1,6 +1,7 @@
 #include "daemon/remote/view.h"
 
 #include "common/stamp_message.h"
+#include "daemon/inputs/loader_cache.h"
 #include "daemon/inputs/path_kinds.h"
 #include "daemon/reapi/toolchain.h"
 
@@ -28,6 +29,25 @@ std::vector<PathFacts::Target> View::files() {
   for (const PathFacts::File* file : facts_.files()) {
     files.push_back(file->target);
     shown_files_.insert(file->target.path);
+  }
+  return files;
+}
+
+HashedFile View::contents_of(const PathFacts::Target& file) {
+  PathFacts::File& known = facts_.file(file);
+  if (!known.hash(digests_)) throw ChangedFile(file.path + " cannot be read, or is being changed");
+  return {file.path, *known.digest};
+}
+
+std::vector<TracedFile> View::files_in(const pb::Trace& trace) {
+  std::vector<TracedFile> files;
+  for (const pb::Access& access : trace.accesses()) {
+    if (is_kernel_path(access.path()) || access.path() == kLoaderCache || !access.has_stamp() ||
+        access.written())
+      continue;
+    const PathFacts::Target& target = facts_.resolve(access.path());
+    if (target.kind == Kind::File)
+      files.push_back({&access, contents_of(target), target.stamp.is_executable()});
   }
   return files;
 }
@@ -69,7 +89,7 @@ pb::Sightings View::find_gaps(const pb::Trace& trace) {
     if (is_kernel_path(access.path()) || access.written()) continue;
     const std::optional<Stamp> there = first_stamp(access);
     // Not through facts_: a link that only leads to nothing need not be shown next time.
-    if (!there && !stamp_of(access.path())) continue;
+    if (!there && look_at(access.path()).is_absent()) continue;
     const PathFacts::Target& here = facts_.resolve(access.path());
     const bool is_alike =
         there && (there->is_directory() ? here.kind == Kind::Directory
@@ -85,7 +105,9 @@ void View::adopt(pb::Trace& trace) {
   trace.set_started_ns(started_ns_);
   for (pb::Access& access : *trace.mutable_accesses()) {
     if (is_kernel_path(access.path()) || !access.has_stamp()) continue;
-    const Stamp& stamp = facts_.resolve(access.path()).stamp;
+    const PathFacts::Target& target = facts_.resolve(access.path());
+    const Stamp& stamp = target.stamp;
+    if (target.kind == Kind::File) access.set_digest(contents_of(target).contents.raw());
     *access.mutable_stamp() = to_message(stamp);
     // It could have changed again since it was sent, without getting another stamp.
     access.set_unstable(stamp.is_regular() && !stamp.is_settled(started_ns_));

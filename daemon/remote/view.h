@@ -3,6 +3,7 @@
 #include <set>
 
 #include "daemon/inputs/path_facts.h"
+#include "daemon/inputs/unseen_inputs.h"
 #include "daemon/model/reason.h"
 #include "proto/local.pb.h"
 
@@ -13,6 +14,8 @@ namespace kiln {
 // what it would have done here.
 class View {
  public:
+  explicit View(FileDigests& digests) : digests_(digests) {}
+
   // With every link and directory on the way. What is absent or special is left out.
   void add(const std::string& path);
   // With a placeholder for each name in it.
@@ -24,6 +27,10 @@ class View {
   bool is_blank(const std::string& path);
 
   std::vector<PathFacts::Target> files();
+  // As it was when first asked for. Throws if it cannot be read.
+  HashedFile contents_of(const PathFacts::Target& file);
+  // The files that a trace names, of those that are shown.
+  std::vector<TracedFile> files_in(const pb::Trace& trace);
   // Fills in the directories, links and placeholders.
   void describe(pb::WorkOrder& order);
 
@@ -33,6 +40,7 @@ class View {
   void adopt(pb::Trace& trace);
 
  private:
+  FileDigests& digests_;
   const Roots no_roots_{Strings()};
   const int64_t started_ns_ = wall_clock_ns();
   PathFacts facts_{no_roots_};

@@ -3,7 +3,6 @@
 #include "common/environment.h"
 #include "common/work_layout.h"
 #include "daemon/compilers/variables.h"
-#include "daemon/inputs/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
 #include "daemon/reapi/toolchain.h"
 
@@ -15,8 +14,8 @@ void add_environment(const pb::Command& command, pb::WorkOrder& order) {
   Strings kept = {"TMPDIR=" + std::string(work::kTemporary)};
   for (const std::string& assignment : command.environment()) {
     const std::string_view name = std::string_view(assignment).substr(0, assignment.find('='));
-    if (name == "PATH" || name == "PWD" || affects_compile(name) ||
-        contains(presentation_variables(), name) || contains(command.extra_variables(), name)) {
+    if (name == "PATH" || name == "PWD" || is_compiler_variable(name) ||
+        contains(presentation_variables(), name)) {
       kept.push_back(assignment);
     }
   }
@@ -26,8 +25,8 @@ void add_environment(const pb::Command& command, pb::WorkOrder& order) {
 
 class Packer {
  public:
-  Packer(const pb::Dispatch& dispatch, FileHashes& hashes)
-      : dispatch_(dispatch), builder_(dispatch.farm(), hashes) {}
+  Packer(const pb::Dispatch& dispatch, FileKinds& kinds, FileHashes& hashes)
+      : dispatch_(dispatch), kinds_(kinds), builder_(dispatch.farm(), hashes) {}
 
   PackedAction pack(View& view) && {
     const pb::Command& command = dispatch_.command();
@@ -39,11 +38,11 @@ class Packer {
         files.push_back(std::move(file));
       }
     }
-    add_view(files);
+    add_view(files, view);
     view.describe(order_);
     for (const std::string& input : command.step().inputs()) {
       builder_.add_file(std::string(work::kScratchFiles) + input.substr(kScratch.size()),
-                        path_for_daemon(command, input));
+                        path_for_daemon(command, input), true);
     }
     builder_.add_file(std::string(work::kLauncher), dispatch_.launcher());
     order_.set_program(dispatch_.program());
@@ -59,13 +58,12 @@ class Packer {
  private:
   // Two kinds of file need their mtime: a source that ptxas looks at, and one of several with equal
   // contents, which #pragma once takes for one file if the times agree too.
-  void add_view(const std::vector<PathFacts::Target>& files) {
+  void add_view(const std::vector<PathFacts::Target>& files, View& view) {
     std::map<std::string, std::vector<const PathFacts::Target*>> sources_by_hash;
     for (const PathFacts::Target& file : files) {
-      const std::string hash = builder_.add_file(file.path, file.path, file.stamp).hash();
-      const bool is_program =
-          is_toolchain_file(file.path) || is_library(file.path) || file.path.starts_with("/etc/");
-      if (!is_program) sources_by_hash[hash].push_back(&file);
+      const HashedFile contents = view.contents_of(file);
+      const std::string hash = builder_.add_file(file.path, contents, file.stamp).hash();
+      if (kinds_.of(contents).format == FileKind::Format::Text) sources_by_hash[hash].push_back(&file);
     }
     for (const auto& [hash, equals] : sources_by_hash) {
       const bool are_twins = equals.size() > 1 && equals[0]->stamp.size != 0;
@@ -96,8 +94,7 @@ class Packer {
   void name_toolchain(const std::vector<PathFacts::Target>& files) {
     for (const PathFacts::Target& file : files) {
       const std::string landmark = is_toolchain_file(file.path) ? landmark_for(file.path) : "";
-      if (const std::optional<Stamp> stamp = stamp_of(landmark))
-        return builder_.name_toolchain(landmark, *stamp);
+      if (stamp_of(landmark)) return builder_.name_toolchain(landmark);
     }
   }
 
@@ -115,14 +112,15 @@ class Packer {
   }
 
   const pb::Dispatch& dispatch_;
+  FileKinds& kinds_;
   ActionBuilder builder_;
   pb::WorkOrder order_;
 };
 
 }  // namespace
 
-PackedAction pack_action(const pb::Dispatch& dispatch, View& view, FileHashes& hashes) {
-  return Packer(dispatch, hashes).pack(view);
+PackedAction pack_action(const pb::Dispatch& dispatch, View& view, FileKinds& kinds, FileHashes& hashes) {
+  return Packer(dispatch, kinds, hashes).pack(view);
 }
 
 }  // namespace kiln

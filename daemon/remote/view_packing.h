@@ -7,6 +7,6 @@ namespace kiln {
 
 // An action that runs one command in a view.
 // Throws if the view holds something that a worker could not show truly.
-PackedAction pack_action(const pb::Dispatch& dispatch, View& view, FileHashes& hashes);
+PackedAction pack_action(const pb::Dispatch& dispatch, View& view, FileKinds& kinds, FileHashes& hashes);
 
 }  // namespace kiln

@@ -4,6 +4,7 @@
 #include "daemon/inputs/named_files.h"
 #include "daemon/inputs/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
+#include "daemon/pipeline/module_ids.h"
 #include "daemon/remote/reapi_server.h"
 #include "daemon/remote/remote_run.h"
 #include "daemon/remote/result_files.h"
@@ -32,12 +33,15 @@ pb::WorkResult read_work_result(BlobService& blobs, const re::ActionResult& resu
   return work;
 }
 
+// A worker's compiler has no TZ.
+bool is_workers_time_zone(const std::string& path) { return is_time_zone(path, Environment(Strings())); }
+
 // The CUDA tools load the time zone at every start, and make no use of it.
 void drop_idle_clock_readings(const pb::Command& command, pb::Trace& trace) {
   if (!command.has_step() || command.step().tool() == "host") return;
   auto& accesses = *trace.mutable_accesses();
   accesses.erase(std::remove_if(accesses.begin(), accesses.end(),
-                                [](const pb::Access& access) { return is_time_zone(access.path()); }),
+                                [](const pb::Access& access) { return is_workers_time_zone(access.path()); }),
                  accesses.end());
 }
 
@@ -51,7 +55,8 @@ class ViewRun {
     for (int round = 1;; ++round) {
       const re::ActionResult result = run_.execute(server_, [&] {
         fill_view();
-        return pack_action(dispatch_, view_, run_.hashes);
+        if (round == 1) require_portable_tools();
+        return pack_action(dispatch_, view_, run_.files.kinds, run_.hashes);
       });
       pb::WorkResult work = read_work_result(server_.blobs(), result);
       drop_idle_clock_readings(dispatch_.command(), *work.mutable_trace());
@@ -64,6 +69,7 @@ class ViewRun {
         for (const std::string& path : gaps.listed()) view_.add_listing(path);
         continue;  // Finding the gaps has added their files.
       }
+      require_portable(work.trace());
       if (work.failed()) return RemoteRun::failure(work.text().empty() ? "" : work.text(0).bytes());
       pb::Reply reply;
       pb::RemoteRun& ran = *reply.mutable_ran();
@@ -104,18 +110,53 @@ class ViewRun {
     }
   }
 
+  // Saves a run that would be of no use.
+  void require_portable_tools() {
+    VariableSearch::Readers programs;
+    for (const PathFacts::Target& file : view_.files()) {
+      const HashedFile contents = view_.contents_of(file);
+      if (!view_.is_blank(file.path) && run_.files.kinds.of(contents).format == FileKind::Format::Program)
+        programs.push_back(contents);
+    }
+    require_sendable_variables(programs);
+    require_portable(dispatch_.scan_trace());
+  }
+
+  void require_sendable_variables(const VariableSearch::Readers& readers) {
+    for (const std::string& name : run_.files.variables.find(readers, environment_))
+      require_sendable(name, dispatch_.command());
+  }
+
+  // A worker has another processor and name, its files have other times, and it gets only some variables.
+  void require_portable(const pb::Trace& trace) {
+    try {
+      const UnseenInputs unseen = find_unseen_inputs(
+          trace, view_.files_in(trace), absolute_path(dispatch_.command().directory(), invocation_.source),
+          option_texts_of(invocation_, environment_), run_.files);
+      if (unseen.asks_processor || unseen.asks_host)
+        throw StaysHere("it may depend on this machine or its processor");
+      for (const auto& [path, time] : unseen.times) {
+        if (time == UnseenInputs::Time::Decisive) throw StaysHere("it may depend on the mtime of " + path);
+      }
+      require_sendable_variables(unseen.variable_readers);
+    } catch (const ChangedFile& change) {
+      throw StaysHere(change.what());
+    }
+  }
+
   void review(const pb::WorkResult& work) {
     if (work.trace().gap() != pb::Trace::NONE) throw StaysHere("it cannot be traced");
     for (const pb::Access& access : work.trace().accesses()) {
       const std::string& path = access.path();
       if (!path.starts_with('/')) throw std::runtime_error("a worker's trace is malformed");
-      if (is_time_zone(path)) throw StaysHere("it reads the clock");
-      const bool is_stream = path == "/dev/stdin" || path == "/dev/stdout" || path == "/dev/stderr" ||
-                             path.starts_with("/dev/fd/");
-      const bool is_inherited = path.starts_with("/proc/self/fd/") && !is_within(path, kScratch) &&
-                                (access.read() || access.written());
-      if (is_stream || is_inherited) throw StaysHere("it uses " + path);
-      if (is_kernel_path(path)) continue;
+      if (is_workers_time_zone(path)) throw StaysHere("it reads the clock");
+      if (is_within(path, kScratch)) continue;
+      if (is_kernel_path(path)) {
+        const bool is_stream = path == "/dev/stdout" || path == "/dev/stderr";
+        if (is_stream || classify_kernel_access(access) != KernelAccess::Housekeeping)
+          throw StaysHere("it uses " + path);
+        continue;
+      }
       if (access.read() && view_.is_blank(path)) throw StaysHere("it reads " + path);
       const bool changes_old_file = access.has_stamp() && (access.written() || access.removed());
       if (changes_old_file || access.appended()) throw StaysHere("it changes " + path);
@@ -141,6 +182,13 @@ class ViewRun {
       output.set_keeps_mode(is_rewritten_in_place(path, primary));
     }
     run_.fetch_outputs(server_, result, names, hit);
+    for (int index = 0; index < work.outputs_size(); ++index) {
+      if (work.outputs(index) != command.step().module_id().path()) continue;
+      std::string id;
+      read_blob(hit.blob_directory(), Digest::from_raw(outputs.files(index).digest()),
+                [&](std::string_view bytes) { id += bytes; });
+      if (may_collide(command, id)) throw StaysHere("its module id needs a process id of this machine");
+    }
     return hit;
   }
 
@@ -148,7 +196,8 @@ class ViewRun {
   const pb::Dispatch& dispatch_;
   const Invocation& invocation_;
   ReapiServer& server_;
-  View view_;
+  const Environment environment_{dispatch_.command().environment()};
+  View view_{run_.files.digests};
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/digest.h"
+#include "daemon/compilers/variables.h"
 #include "daemon/inputs/path_kinds.h"
 
 namespace kiln {
@@ -55,9 +56,8 @@ struct Facts {
       files[path] =
           short_digest(std::string_view(directory.digests()).substr(index * sizeof(Digest), sizeof(Digest)));
       if ((directory.flags()[index] & pb::EXECUTABLE) != 0) executables.insert(path);
-      if ((directory.flags()[index] & pb::TIMED) != 0 &&
-          timed < static_cast<size_t>(directory.modified_s_size()))
-        times[path] = std::to_string(directory.modified_s(static_cast<int>(timed++)));
+      if ((directory.flags()[index] & pb::TIMED) != 0 && timed < static_cast<size_t>(directory.times_size()))
+        times[path] = std::to_string(directory.times(static_cast<int>(timed++)));
     }
   }
 
@@ -99,7 +99,13 @@ class Comparison {
     }
     compare_files();
     compare_common(old_.links, new_.links, "symlink");
-    compare_common(old_.hidden_variables, new_.hidden_variables, "variable");
+    compare_hidden_variables();
+    for (const auto& [name, before, after] :
+         {std::tuple("cpu", &old_inputs_.processor(), &new_inputs_.processor()),
+          std::tuple("host", &old_inputs_.host(), &new_inputs_.host())}) {
+      if (!before->empty() && !after->empty() && *before != *after && !old_.parts.contains(name))
+        add("machine", name, '#' + short_digest(*before), '#' + short_digest(*after));
+    }
     if (old_inputs_.path_search().path_digest() != new_inputs_.path_search().path_digest())
       compare_common(old_.programs, new_.programs, "tool");
     if (old_inputs_.has_terminal() && new_inputs_.has_terminal() &&
@@ -137,6 +143,21 @@ class Comparison {
     }
   }
 
+  // An entry lists only those of them that were set, so with equal readers a missing one was unset.
+  void compare_hidden_variables() {
+    if (!old_inputs_.variable_readers().empty() &&
+        old_inputs_.variable_readers() == new_inputs_.variable_readers()) {
+      for (auto [from, to] : {std::pair(&old_, &new_), std::pair(&new_, &old_)}) {
+        for (const auto& [name, value] : from->hidden_variables) {
+          if (!contains(presentation_variables(), name)) to->hidden_variables.try_emplace(name);
+        }
+      }
+    }
+    std::erase_if(old_.hidden_variables,
+                  [&](const auto& variable) { return new_.variables.contains(variable.first); });
+    compare_common(old_.hidden_variables, new_.hidden_variables, "variable");
+  }
+
   // With the option before it, if it is a value.
   std::string words_only_in(const Strings& words, const Strings& others) const {
     std::multiset<std::string_view> unmatched(others.begin(), others.end());
@@ -170,7 +191,7 @@ class Comparison {
                                      ".inl", ".inc", ".ipp", ".tcc", ".def"};
     const std::string extension = lower_case(extension_of(path));
     const bool is_program = !kIsWindows && extension.empty() && new_.executables.contains(path);
-    if (is_program || is_library(path) || contains(std::array{".exe", ".dll", ".bc"}, extension))
+    if (is_program || has_library_name(path) || contains(std::array{".exe", ".dll", ".bc"}, extension))
       return "tool";
     return contains(kHeaders, extension) ? "header" : "input";
   }

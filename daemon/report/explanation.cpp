@@ -12,6 +12,7 @@ namespace {
 std::string headline(std::string_view kind, std::string_view name) {
   constexpr std::pair<std::string_view, std::string_view> kWords[] = {
       {"first", "never compiled with this cache"},
+      {"upgrade", "last compiled by a kiln whose results are not served"},
       {"source", "changed source"},
       {"header", "changed header"},
       {"input", "changed file"},

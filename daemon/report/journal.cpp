@@ -6,6 +6,8 @@
 
 #include "common/local_socket.h"
 #include "common/text.h"
+#include "daemon/compilers/variables.h"
+#include "daemon/model/key.h"
 
 namespace kiln {
 namespace {
@@ -15,6 +17,17 @@ constexpr size_t kMaxFileSize = 64 << 20;
 constexpr size_t kMaxFiles = 200;
 constexpr uint64_t kFilesWhenFull = 8;
 
+// The first release wrote down the value of any variable whose name started like a compiler's.
+void hide_secrets(pb::Event& event) {
+  for (pb::Change& change : *event.mutable_changes()) {
+    if (change.kind() != "variable" || change.name() == "PWD" || is_compiler_variable(change.name()))
+      continue;
+    for (std::string* value : {change.mutable_before(), change.mutable_after()}) {
+      if (!value->empty() && !is_mark(*value)) *value = mark_of(*value);
+    }
+  }
+}
+
 void parse_records(std::string_view bytes, Events& events) {
   for (FrameHeader header{}; bytes.size() >= header.size();) {
     std::memcpy(header.data(), bytes.data(), header.size());
@@ -23,6 +36,7 @@ void parse_records(std::string_view bytes, Events& events) {
     pb::Event event;
     if (length == 0 || length > bytes.size() || !event.ParseFromArray(bytes.data(), static_cast<int>(length)))
       return;
+    hide_secrets(event);
     events.push_back(std::move(event));
     bytes.remove_prefix(length);
   }

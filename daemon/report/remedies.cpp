@@ -5,13 +5,15 @@ namespace {
 
 constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
     {"first", "It is stored now. If another checkout has compiled it, set KILN_BASE_DIR in both."},
+    {"upgrade", "None is needed. It is stored anew."},
     {"source", "None is needed. If the build writes the file, have it write the same text each time."},
     {"header", "If the build writes it, keep dates and commit ids out. Else include it in fewer files."},
     {"input", "If the build writes it, have it write the same bytes each time."},
     {"new_header", "It hides another file, or changes __has_include. Remove it if that was not meant."},
     {"deleted_header", "Restore it if that was not meant."},
     {"symlink", "Keep the link's target the same between builds."},
-    {"source_time", "-G and -lineinfo record it. Set ignore_source_times to accept the stored times."},
+    {"source_time",
+     "Keep it from being touched. For -G and -lineinfo, ignore_source_times accepts old times."},
     {"tool", "Use one toolchain, under one path, for all builds that should share results."},
     {"flag", "Give a flag that varies, such as a build number, only to the files that need it."},
     {"variable", "Give it the same value in all builds, or unset it."},

@@ -26,7 +26,8 @@ Json server_statistics(const pb::FarmSettings& settings) {
   if (settings.url().starts_with("s3://"))
     throw std::runtime_error(settings.url() + " is a bucket, which keeps no statistics");
   Connection connection({settings.url(), token_from(settings.token(), settings.token_file()),
-                         settings.ca_file(), settings.certificate_file(), settings.key_file()});
+                         settings.ca_file(), settings.certificate_file(), settings.key_file(),
+                         settings.allow_insecure()});
   Connection::Call call(connection,
                         std::chrono::milliseconds(std::max<uint64_t>(settings.timeout_ms(), 5000)));
   pb::ServerStatistics answer;

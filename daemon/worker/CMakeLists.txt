@@ -48,7 +48,6 @@ if(WIN32)
     toolchain_search_windows.cpp
     tree_walk_windows.cpp)
   target_link_libraries(kiln_executor PRIVATE advapi32 ntdll)
-  target_sources(kiln_worker PRIVATE listen/address_windows.cpp)
   target_link_libraries(kiln_worker PRIVATE ws2_32)
 else()
   target_sources(kiln_executor PRIVATE
@@ -60,5 +59,4 @@ else()
     stop_signals_posix.cpp
     toolchain_search_linux.cpp
     tree_walk_posix.cpp)
-  target_sources(kiln_worker PRIVATE listen/address_posix.cpp)
 endif()

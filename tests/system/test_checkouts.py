@@ -140,3 +140,68 @@ def test_a_back_end_error_names_its_pass(box):
     result = box.launch("nvcc -arch=sm_80 -c a.cu")
     assert result.returncode and b"parameter space" in result.stderr
     assert result.stderr.endswith(b"\nkiln: the device pass for sm_80 failed\n")
+
+
+@pytest.fixture
+def app(box):
+    """A box that works in the root app, beside app-deps."""
+    box.put("app-deps/check.h", "static const char* checker(void) { return __FILE__; }\n")
+    box.put("app/a.c", "#include <check.h>\nconst char* name = __FILE__;\nint main(void) { return !checker(); }\n")
+    box.work /= "app"
+    box.env["KILN_BASE_DIR"] = str(box.work)
+    return box
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_a_sibling_whose_name_starts_alike_keeps_its_path(app, cc):
+    assert app.launch(f"{cc} -g -I{app.work}-deps -c {app.work}/a.c").returncode == 0
+    code = (app.work / "a.o").read_bytes()
+    assert b"/kiln-root/0/a.c" in code and b"/kiln-root/0-" not in code
+    assert f"{app.work}-deps/check.h".encode() in code and not re.search(rb"/app[/\0]", code)
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-fmacro-prefix-map={root}/=",
+        "-g -ffile-prefix-map={root}=.",
+        "-g -ffile-prefix-map={parent}=/src",
+        "-Wp,-fmacro-prefix-map={root}=.",
+        "-g -fprofile-generate -frandom-seed=1",
+    ],
+)
+def test_the_builds_own_maps_and_profiles_get_the_bare_result(app, cc, options):
+    options = options.format(root=app.work, parent=app.work.parent)
+    app.cached(f"{cc} {options} -I{app.work}-deps -c {app.work}/a.c")
+
+
+def test_coverage_finds_the_sources(app):
+    assert app.launch(f"gcc --coverage -I{app.work}-deps {app.work}/a.c -c").returncode == 0
+    assert app.run("sh", "-c", "gcc --coverage a.o && ./a.out").returncode == 0
+    assert b"int main" in app.run("gcov", "-t", "a.o").stdout
+
+
+@pytest.mark.parametrize("source", ["a.s", "a.i", "a.S"])
+def test_clang_takes_the_maps_for_any_language(app, source):
+    app.put(source, "")
+    app.cached(f"clang -Werror -c {source}")
+
+
+@pytest.mark.parametrize(
+    "template", ["clang -fprofile-generate", "clang -funique-internal-linkage-names", "gcc -fdiagnostics-format=json"]
+)
+def test_a_path_that_is_compressed_hashed_or_quoted_stays_in_its_checkout(box, first, second, template):
+    for checkout in (first, second):
+        box.put(checkout.source / "a.c", "static int f(void) { return 1; }\nint g(void) { return f(); }\n")
+        assert checkout.compile(template + " -c {source}/a.c").startswith("miss")
+
+
+def test_a_wrappers_variable_that_names_a_checkout(box, first, second):
+    wrapper = box.wrapper(box.root / "bin/gcc", "gcc", '-include "$EXTRA"')
+    box.env["EXTRA"] = str(first.source / "extra.h")
+    for checkout in (first, second):
+        box.put(checkout.source / "extra.h", "int extra = 1;\n")
+    first.compile(f"{wrapper} -c {{source}}/a.c")
+    box.put(first.source / "extra.h", "int extra = 2;\n")
+    assert second.compile(f"{wrapper} -c {{source}}/a.c").startswith("miss")

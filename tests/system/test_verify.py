@@ -209,12 +209,13 @@ def test_ir_that_may_hide_a_path_is_not_checked(box):
 
 
 def moody(box, compiler):
-    """A compiled wrapper that adds the argument in a variable which kiln does not know."""
+    """A compiled wrapper that adds the argument in a variable whose name it has only backwards."""
     name = re.sub(r"-\d+$", "", os.path.basename(compiler))
     box.put(
         "wrapper.c",
         "#include <stdlib.h>\n#include <unistd.h>\nint main(int count, char** words) {\n"
-        f'  words[0] = "{shutil.which(compiler)}"; words[count - 1] = getenv("MOOD"); execv(words[0], words);\n}}\n',
+        '  char name[5] = {0};\n  for (int at = 0; at < 4; ++at) name[at] = "DOOM"[3 - at];\n'
+        f'  words[0] = "{shutil.which(compiler)}"; words[count - 1] = getenv(name); execv(words[0], words);\n}}\n',
     )
     assert box.run("gcc", "wrapper.c", "-o", name).returncode == 0
     box.env.update(MOOD="-DVALUE=1", KILN_VERIFY_HITS="100%")
@@ -307,3 +308,13 @@ def test_only_the_share_is_checked(simple):
     for _ in range(80):
         simple.launch("gcc -c a.c")
     assert 2 <= verdicts(simple)["equal"] <= 42
+
+
+def test_a_hit_without_a_mapped_path_is_compared_with_the_users_own_command(simple):
+    simple.wrapper("bin/gcc", "gcc", before='echo "$@" >>"$HOME/calls"')
+    simple.env.update(KILN_BASE_DIR=str(simple.work), KILN_VERIFY_HITS="100%")
+    for options, is_mapped in (("", False), ("-g", True)):
+        for _ in range(2):
+            assert simple.launch(f"bin/gcc {options} -c a.c").returncode == 0
+        assert simple.outcomes()[-1] == "checked: equal"
+        assert ("prefix-map" in (simple.root / "home/calls").read_text().splitlines()[-1]) == is_mapped

@@ -127,6 +127,8 @@ def test_several_sources_are_compiles_of_their_own(box, parallel):
     ("text", "variables", "reason"),
     [
         ("const char* day = __DATE__;", {}, "time_macro"),
+        ("#define JOIN(a, b) a##b\nconst char* day = JOIN(__DA, TE__);", {}, "time_macro"),
+        ("#define NAME(x) <x.h>\n#if __has_include(NAME(b))\n#endif", {}, "untraceable .__has_include"),
         ('#if 0\n#import "a.tlb"\n#endif', {}, "untraceable .#import"),
         ("int a;", {"CL_STANDIN_OLD": "1"}, "untraceable .the compiler gave no usable list"),
     ],

@@ -87,5 +87,16 @@ TEST(HeaderSearch, CountsAFileThatIsOnlyAskedAbout) {
   EXPECT_EQ(findings.passed_over, Strings{"/one/c.h"});
 }
 
+TEST(IncludeScan, KnowsWhenItCannotTellWhatHasIncludeLooksFor) {
+  for (const char* text :
+       {"#if __has_include(NAME(a))", "#define HAVE(x) __has_include(<x.h>)", "#elif MY_HAS_INCLUDE(HEADER)",
+        "#define HAS_INCLUDE(x) __has_include(#x)", "#define HAVE(x) __has_include(x)"})
+    EXPECT_FALSE(scan_includes(text).unlisted_input.empty()) << text;
+  for (const char* text :
+       {"#if defined(__has_include) && __has_include( <a.h>)", "#define MY_HAS_INCLUDE(x) __has_include(x)",
+        "#if MY_HAS_INCLUDE(\"a.h\")", "#define HAS_A __has_include(<a.h>)"})
+    EXPECT_EQ(scan_includes(text).unlisted_input, "") << text;
+}
+
 }  // namespace
 }  // namespace kiln

@@ -81,7 +81,10 @@ TEST_P(Plans, GiveEachObjectAModuleIdOfItsOwn) {
   const auto front_end = [](const Result<pb::Plan>& result) { return result->steps(3).SerializeAsString(); };
   const std::string text = fixture(GetParam());
   EXPECT_NE(front_end(plan(text, "one.o")), front_end(plan(text, "two.o")));
-  EXPECT_EQ(has_text(front_end(plan(text)), "--frandom-seed"), GetParam().starts_with("13"));
+  const std::string with_macro = replace_all(text, "-D__NVCC__ ", "-D__NVCC__ -D \"STEP=1\" ");
+  EXPECT_NE(plan(with_macro)->steps(3).module_id().object(),
+            plan(replace_all(with_macro, "STEP=1", "STEP=2"))->steps(3).module_id().object());
+  EXPECT_EQ(plan(text)->steps(3).module_id().takes_seed(), GetParam().starts_with("13"));
 }
 
 TEST(Plan, RefusesWhatItDoesNotKnow) {

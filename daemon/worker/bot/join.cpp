@@ -38,8 +38,8 @@ void require_trusted_server(const WorkerOptions& options) {
 int run_bot(const WorkerOptions& options) {
   if (options.slots == 0) throw std::runtime_error("--join needs at least one slot");
   // Later these faults are waited out. Now they are mistakes in the command.
-  const Connection unused(address_to_join(options));
   require_trusted_server(options);
+  const Connection unused(address_to_join(options));
   if (!options.health.empty()) parse_address(options.health, "--health takes HOST:PORT, such as [::]:8981");
 
   Executor executor(options);

@@ -19,7 +19,8 @@ ServerAddress address_to_join(const WorkerOptions& options) {
           .token = read_token(options.token_file),
           .ca_file = options.tls_ca,
           .certificate_file = options.tls_cert,
-          .key_file = options.tls_key};
+          .key_file = options.tls_key,
+          .allows_cleartext_token = options.allow_insecure};
 }
 
 SchedulerLink::SchedulerLink(const WorkerOptions& options)

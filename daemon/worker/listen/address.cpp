@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "common/text.h"
+#include "daemon/reapi/loopback.h"
 
 namespace kiln {
 
@@ -16,7 +17,7 @@ ListenAddress parse_listen_address(const std::string& text, const std::string& f
   const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
   if (host.empty() || error != std::errc() || stop != end || (contains(host, ':') && !is_bracketed))
     throw std::runtime_error(flag + " takes HOST:PORT, such as 127.0.0.1:8980 or [::]:8980");
-  return {host, host == "localhost" || is_loopback_number(host), port};
+  return {host, is_loopback_host(host), port};
 }
 
 }  // namespace kiln

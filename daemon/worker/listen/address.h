@@ -14,7 +14,4 @@ struct ListenAddress {
 // Throws unless the text reads HOST:PORT.
 ListenAddress parse_listen_address(const std::string& text, const std::string& flag = "--listen");
 
-// The system's part of that: whether it is 127.x.y.z or [::1], in any spelling.
-bool is_loopback_number(const std::string& host);
-
 }  // namespace kiln

@@ -1,0 +1,31 @@
+#include "common/stamp_trust.h"
+#include "common/win32.h"
+
+namespace kiln {
+namespace {
+
+// A share's client caches attributes.
+bool is_on_a_share(const Handle& file) {
+  FILE_REMOTE_PROTOCOL_INFO protocol{};
+  return GetFileInformationByHandleEx(win32::raw(file), FileRemoteProtocolInfo, &protocol, sizeof protocol) !=
+         0;
+}
+
+}  // namespace
+
+bool stamp_will_show_writes(const Handle& file) { return !is_on_a_share(file) && has_no_writer(file); }
+
+bool stamp_shows_new_names(const std::string& directory) {
+  const Handle handle = open_directory(directory);
+  return handle && !is_on_a_share(handle);
+}
+
+// Windows reports changes by directory, and so misses an edit through a hard link elsewhere.
+bool can_be_watched(const std::string& /*path*/) { return false; }
+
+bool has_no_writer(const Handle& file) {
+  return static_cast<bool>(
+      win32::own(ReOpenFile(win32::raw(file), GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE, 0)));
+}
+
+}  // namespace kiln
