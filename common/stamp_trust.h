@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "common/files.h"
@@ -14,10 +15,15 @@ bool stamp_will_show_writes(const Handle& file);
 // Whether the directory gets a new stamp whenever a name in it comes or goes.
 bool stamp_shows_new_names(const std::string& directory);
 
+// The names in an overlay's directory, each ended by a NUL. One listing costs less than a look for each of
+// many absent names. Nothing for other file systems, whose listings can be older than what a look finds.
+std::optional<std::string> names_in_overlay(const std::string& directory);
+
 // Whether the kernel can report every change to this path.
 bool can_be_watched(const std::string& path);
 
-// False also if that cannot be told, as for another user's file. A writable mapping counts as a writer.
-bool has_no_writer(const Handle& file);
+// Who may have the file open for writing, or mapped so. The kernel tells that only to its owner and to root.
+enum class Writers { None, OnlyRoot, Anyone };
+Writers possible_writers(const Handle& file);
 
 }  // namespace kiln

@@ -1,12 +1,15 @@
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <array>
 #include <csignal>
+#include <memory>
 
 #include "common/stamp_trust.h"
 #include "common/text.h"
@@ -65,8 +68,25 @@ bool stamp_shows_new_names(const std::string& directory) {
          system == kZfsMagic;
 }
 
+std::optional<std::string> names_in_overlay(const std::string& directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(
+      file_system_of(directory) == OVERLAYFS_SUPER_MAGIC ? opendir(directory.c_str()) : nullptr, closedir);
+  if (!stream) return std::nullopt;
+  std::string names;
+  errno = 0;
+  while (const dirent* entry = readdir(stream.get())) names.append(entry->d_name).push_back('\0');
+  return errno == 0 ? std::optional(names) : std::nullopt;
+}
+
 bool can_be_watched(const std::string& path) { return contains(kLocalDisks, file_system_of(path)); }
 
-bool has_no_writer(const Handle& file) { return try_read_lease(file) == 0; }
+Writers possible_writers(const Handle& file) {
+  const int error = try_read_lease(file);
+  if (error == 0) return Writers::None;
+  struct stat status {};
+  const bool is_roots =
+      fstat(file.get(), &status) == 0 && status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return error == EACCES && is_roots ? Writers::OnlyRoot : Writers::Anyone;
+}
 
 }  // namespace kiln

@@ -13,19 +13,24 @@ bool is_on_a_share(const Handle& file) {
 
 }  // namespace
 
-bool stamp_will_show_writes(const Handle& file) { return !is_on_a_share(file) && has_no_writer(file); }
+bool stamp_will_show_writes(const Handle& file) {
+  return !is_on_a_share(file) && possible_writers(file) == Writers::None;
+}
 
 bool stamp_shows_new_names(const std::string& directory) {
   const Handle handle = open_directory(directory);
   return handle && !is_on_a_share(handle);
 }
 
+std::optional<std::string> names_in_overlay(const std::string& /*directory*/) { return std::nullopt; }
+
 // Windows reports changes by directory, and so misses an edit through a hard link elsewhere.
 bool can_be_watched(const std::string& /*path*/) { return false; }
 
-bool has_no_writer(const Handle& file) {
-  return static_cast<bool>(
-      win32::own(ReOpenFile(win32::raw(file), GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE, 0)));
+Writers possible_writers(const Handle& file) {
+  const Handle alone =
+      win32::own(ReOpenFile(win32::raw(file), GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE, 0));
+  return alone ? Writers::None : Writers::Anyone;
 }
 
 }  // namespace kiln

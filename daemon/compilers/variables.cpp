@@ -106,9 +106,8 @@ constexpr std::string_view kNvidiaPrefixes[] = {"NVCC_", "NVVM", "LIBNVVM_", "NV
 constexpr std::string_view kOtherPrefixes[] = {"GCC_",   "CCC_",           "CC_LOG_", "CC_PRINT_",
                                                "CLANG_", "LLVM_OVERRIDE_", "NIX_"};
 
-// They count by where they lead, or a shell sets them anew. fakeroot's only names its session.
-constexpr std::string_view kNeverInputs[] = {"PATH",   "PWD", "OLDPWD",      "SHLVL",
-                                             "TMPDIR", "_",   "FAKEROOTKEY", "FAKED_MODE"};
+// They count by where they lead, or a shell sets them anew. fakeroot's only name its session.
+constexpr std::string_view kNeverInputs[] = {"PATH", "PWD", "TMPDIR", "_", "FAKEROOTKEY", "FAKED_MODE"};
 
 // The known tools and their libraries hold these names, but no value changes what they make of a source.
 constexpr std::string_view kIdleForToolchains[] = {
@@ -121,7 +120,7 @@ constexpr std::string_view kIdleForToolchains[] = {
     "MAKELEVEL",
     // Time macros are found otherwise.
     "TZDIR",
-    // They lead to files, which the trace shows.
+    // These count only once the trace shows a look at a file that they lead to.
     "HOME",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
@@ -134,6 +133,8 @@ constexpr std::string_view kIdleForToolchains[] = {
     "MALLOC_CONF",
     "OMP_NUM_THREADS",
     // Interactive shells, line editors, and libxml2's HTTP client
+    "OLDPWD",
+    "SHLVL",
     "USER",
     "LOGNAME",
     "SHELL",

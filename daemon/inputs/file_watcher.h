@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -30,11 +31,17 @@ class FileWatcher {
   void confirm(const Digest& claim, uint64_t ticket);
 
  private:
+  using Clock = std::chrono::steady_clock;
+  struct Watch {
+    std::vector<Digest> claims;
+    bool is_roots = false;
+  };
   struct Claim {
     int checks = 0;
     int checks_needed = 2;  // Doubles each time that its files are disturbed.
     uint64_t ticket = 0;    // Not 0 while they are watched.
-    bool confirmed = false;
+    bool has_roots_files = false;
+    Clock::time_point holds_until;  // In the past until it is confirmed.
   };
 
   void start_over();
@@ -47,8 +54,9 @@ class FileWatcher {
   size_t max_watches_ = 0;
   size_t dependencies_ = 0;
   uint64_t last_ticket_ = 0;
+  Clock::time_point caught_up_at_;
   std::unordered_map<Digest, Claim> claims_;
-  std::unordered_map<int, std::vector<Digest>> claims_by_watch_;
+  std::unordered_map<int, Watch> watches_;
 };
 
 }  // namespace kiln

@@ -16,16 +16,18 @@ namespace {
 constexpr size_t kMaxClaims = 100'000;
 constexpr size_t kMaxDependencies = 500'000;
 constexpr int kMaxChecksNeeded = 256;
+// Other users cannot tell whether root has a file mapped, so its stamp is looked at again this often.
+constexpr std::chrono::milliseconds kTrustInRootsFiles(250);
 constexpr uint32_t kChanges = IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE_SELF | IN_DELETE_SELF |
                               IN_ONESHOT | IN_DONT_FOLLOW | IN_MASK_ADD;
 
 // A write through a mapping is reported only when the file is closed. So each later opening must count as a
 // change, and nobody may have it open for writing now. Our own opening comes first, or it would end the
 // watch.
-bool watch_openings(const Handle& events, const std::string& path) {
+Writers watch_openings(const Handle& events, const std::string& path) {
   const Handle file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
-  return file && inotify_add_watch(events.get(), path.c_str(), kChanges | IN_OPEN) >= 0 &&
-         has_no_writer(file);
+  const bool is_watched = file && inotify_add_watch(events.get(), path.c_str(), kChanges | IN_OPEN) >= 0;
+  return is_watched ? possible_writers(file) : Writers::Anyone;
 }
 
 }  // namespace
@@ -40,12 +42,13 @@ FileWatcher::FileWatcher() : mounts_(open("/proc/self/mountinfo", O_RDONLY | O_C
 void FileWatcher::start_over() {
   events_.close();
   claims_.clear();
-  claims_by_watch_.clear();
+  watches_.clear();
   dependencies_ = 0;
 }
 
 void FileWatcher::catch_up() {
   const std::lock_guard lock(mutex_);
+  caught_up_at_ = Clock::now();
   std::array<pollfd, 2> waiting = {{{events_.get(), POLLIN, 0}, {mounts_.get(), POLLPRI, 0}}};
   // A mount can put another file at a name without any event or new stamp.
   if (poll(waiting.data(), waiting.size(), 0) < 0 || waiting[1].revents != 0) return start_over();
@@ -63,10 +66,10 @@ void FileWatcher::catch_up() {
 }
 
 void FileWatcher::withdraw_claims_on(int watch) {
-  const auto dependents = claims_by_watch_.extract(watch);
+  const auto dependents = watches_.extract(watch);
   if (dependents.empty()) return;
-  dependencies_ -= dependents.mapped().size();
-  for (const Digest& digest : dependents.mapped()) {
+  dependencies_ -= dependents.mapped().claims.size();
+  for (const Digest& digest : dependents.mapped().claims) {
     Claim& claim = claims_[digest];
     if (claim.ticket != 0) claim = {.checks_needed = std::min(2 * claim.checks_needed, kMaxChecksNeeded)};
   }
@@ -75,7 +78,7 @@ void FileWatcher::withdraw_claims_on(int watch) {
 bool FileWatcher::vouches_for(const Digest& claim) {
   const std::lock_guard lock(mutex_);
   const auto found = claims_.find(claim);
-  return found != claims_.end() && found->second.confirmed;
+  return found != claims_.end() && caught_up_at_ < found->second.holds_until;
 }
 
 std::optional<uint64_t> FileWatcher::begin_check(const Digest& claim, const std::string& directory,
@@ -83,6 +86,7 @@ std::optional<uint64_t> FileWatcher::begin_check(const Digest& claim, const std:
   const std::lock_guard lock(mutex_);
   if (claims_.size() >= kMaxClaims || dependencies_ >= kMaxDependencies) start_over();
   Claim& state = claims_[claim];
+  if (state.ticket != 0 && state.has_roots_files) return state.ticket;
   if (state.ticket != 0 || ++state.checks < state.checks_needed) return std::nullopt;
   if (!watch_files(claim, directory, names)) {
     state = {.checks_needed = kMaxChecksNeeded};
@@ -97,14 +101,19 @@ bool FileWatcher::watch_files(const Digest& claim, const std::string& directory,
   for (const std::string_view name : split(names, '\0')) {
     if (name.empty()) continue;
     const std::string path = join_path(directory, name);
-    if (claims_by_watch_.size() >= max_watches_ || !can_be_watched(path)) return false;
+    if (watches_.size() >= max_watches_ || !can_be_watched(path)) return false;
     const int watch = inotify_add_watch(events_.get(), path.c_str(), kChanges);
     if (watch < 0) return false;
-    if (!claims_by_watch_.contains(watch) && !watch_openings(events_, path)) {
-      inotify_rm_watch(events_.get(), watch);
-      return false;
+    if (!watches_.contains(watch)) {
+      const Writers writers = watch_openings(events_, path);
+      if (writers == Writers::Anyone) {
+        inotify_rm_watch(events_.get(), watch);
+        return false;
+      }
+      watches_[watch].is_roots = writers == Writers::OnlyRoot;
     }
-    claims_by_watch_[watch].push_back(claim);
+    watches_[watch].claims.push_back(claim);
+    claims_[claim].has_roots_files |= watches_[watch].is_roots;
     ++dependencies_;
   }
   return true;
@@ -113,7 +122,9 @@ bool FileWatcher::watch_files(const Digest& claim, const std::string& directory,
 void FileWatcher::confirm(const Digest& claim, uint64_t ticket) {
   const std::lock_guard lock(mutex_);
   const auto found = claims_.find(claim);
-  if (found != claims_.end() && found->second.ticket == ticket) found->second.confirmed = true;
+  if (found == claims_.end() || found->second.ticket != ticket) return;
+  Claim& state = found->second;
+  state.holds_until = state.has_roots_files ? Clock::now() + kTrustInRootsFiles : Clock::time_point::max();
 }
 
 }  // namespace kiln

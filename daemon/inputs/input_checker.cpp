@@ -1,6 +1,7 @@
 #include "daemon/inputs/input_checker.h"
 
 #include <span>
+#include <unordered_set>
 
 #include "common/file_digest.h"
 #include "common/stamp_trust.h"
@@ -150,6 +151,7 @@ std::optional<std::string> InputChecker::check_names(const std::string& path, co
     std::string link = join_path(path, links[index]);
     if (link_target(link) != links[index + 1]) return link;
   }
+  if (!can_remember && is_absence_listed(path, directory.absent())) return std::nullopt;
   for (const std::string_view name : split(directory.absent(), '\0')) {
     const Digest absence = digest_of(name, seed);
     if (name.empty() || (can_remember && proofs_.find(absence))) continue;
@@ -159,6 +161,26 @@ std::optional<std::string> InputChecker::check_names(const std::string& path, co
   }
   if (can_remember) proofs_.remember(proof, true);
   return std::nullopt;
+}
+
+bool InputChecker::is_absence_listed(const std::string& path, const std::string& absent) {
+  constexpr ptrdiff_t kNamesWorthListing = 12;
+  if (std::ranges::count(absent, '\0') < kNamesWorthListing) return false;
+  const std::optional<std::string> listing = names_in_overlay(path);
+  if (!listing) return false;
+  const Digest proof = chain(0, {*listing, absent});
+  if (proofs_.find(proof)) return true;
+  // Its layers may ignore case.
+  if (std::ranges::any_of(absent, [](unsigned char letter) { return letter >= 0x80; })) return false;
+  const std::string present = lower_case(*listing);
+  const std::vector<std::string_view> names = split(present, '\0');
+  const std::unordered_set<std::string_view> listed(names.begin(), names.end() - 1);
+  const std::string unwanted = lower_case(absent);
+  if (std::ranges::any_of(split(unwanted, '\0'),
+                          [&](std::string_view name) { return listed.contains(name); }))
+    return false;
+  proofs_.remember(proof, true);
+  return true;
 }
 
 // An entry lists the variables that were set. This finds one that is set now, and that its programs may read.

@@ -34,6 +34,9 @@ class InputChecker {
     Twins twins;
   };
 
+  // Whether a listing of the directory shows that all these names are absent. False if it cannot tell.
+  bool is_absence_listed(const std::string& path, const std::string& absent);
+
   // These return the changed path or name.
   std::optional<std::string> check_directory(const std::string& path, const pb::Directory& directory,
                                              Check& check);

@@ -1,5 +1,6 @@
 #include "daemon/inputs/input_recorder.h"
 
+#include <array>
 #include <set>
 
 #include "common/environment.h"
@@ -18,6 +19,8 @@ namespace {
 
 using Kind = PathFacts::Kind;
 using Target = PathFacts::Target;
+
+constexpr std::array kHomeVariables = {"HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"};
 
 bool is_as_seen(const Target& target, const pb::Access& access, bool is_listed) {
   const std::optional<Stamp> seen = first_stamp(access);
@@ -58,6 +61,7 @@ class Recording {
       programs_.emplace(base_name(path));
       is_tied_ |= target.kind == Kind::File && target.stamp.is_executable() && roots_.index_of(path);
     }
+    if (!access.only_resolved()) note_variables_that_lead_to(path);
     if (target.kind == Kind::Directory) {
       if (!access.only_resolved()) vantage_points_.insert(target.path);
       if (is_listed && !has_digest_as_seen(facts_.add_listing(target), access)) throw ChangedFile(path);
@@ -81,6 +85,8 @@ class Recording {
       file_at(reader.path).flags |= pb::READS_VARIABLES;
     for (const auto& [path, time] : unseen.times)
       file_at(path).flags |= pb::TIMED | (time == UnseenInputs::Time::Decisive ? pb::DATED : pb::PLAIN);
+    // The compilers keep only their own files there, but a wrapper may keep options or headers.
+    if (looked_in_temporary_directory_ && unseen.has_wrapper) variables_.insert("TMPDIR");
     asks_processor_ = unseen.asks_processor || footprint.read_about_processor;
     asks_host_ = unseen.asks_host;
     any_may_be_once_ = unseen.sources.may_spell_once || unseen.uses_gcc_pch;
@@ -132,6 +138,25 @@ class Recording {
  private:
   PathFacts::File& file_at(const std::string& path) { return facts_.file(facts_.resolve(path)); }
 
+  // Facts about one home or temporary directory say nothing of another.
+  void note_variables_that_lead_to(const std::string& path) {
+    if (roots_.index_of(path) || contains(path_directories_, parent_of(path))) return;
+    looked_in_temporary_directory_ |= is_within(path, temporary_directory_);
+    if (std::ranges::any_of(settings_directories_,
+                            [&](const std::string& start) { return path.starts_with(start); }))
+      variables_.insert(kHomeVariables.begin(), kHomeVariables.end());
+  }
+
+  // How the paths of a user's settings start.
+  Strings find_settings_directories() const {
+    Strings starts;
+    for (const std::string_view name : kHomeVariables) {
+      const std::string_view directory = environment_.value_or(name, "");
+      if (is_absolute(directory)) starts.push_back(join_path(directory, name == "HOME" ? "." : ""));
+    }
+    return starts;
+  }
+
   bool may_hold_the_time(const UnseenInputs& unseen, bool gcc_read_the_clock) const {
     if (unseen.script_reads_clock) return true;
     // gcc takes __TIME__ and __DATE__ from this variable, but not __TIMESTAMP__.
@@ -181,6 +206,9 @@ class Recording {
   const Environment environment_;
   const Strings path_directories_;
   const Roots roots_;
+  const Strings settings_directories_ = find_settings_directories();
+  const std::string temporary_directory_ =
+      absolute_path(report_.command().directory(), environment_.value_or("TMPDIR", "/tmp"));
   const bool has_daemons_rights_;
   FileKnowledge& knowledge_;
   PathFacts facts_{roots_};
@@ -190,6 +218,7 @@ class Recording {
   std::set<std::string> variables_;
   std::set<std::string> vantage_points_;  // Directories that a relative name may have started from.
   bool used_loader_cache_ = false;
+  bool looked_in_temporary_directory_ = false;
   bool asks_processor_ = false;
   bool asks_host_ = false;
   bool any_may_be_once_ = false;

@@ -62,6 +62,7 @@ class Search {
   }
 
   void add_program(const pb::Program& program, const ToolTraits* tool) {
+    found_.has_wrapper |= tool == nullptr || program.is_script();
     // The known ones ask only for the kernel's version or for a prompt.
     found_.asks_host |= tool == nullptr && program.asked_for_host();
     for (const std::string& argument : program.arguments()) {

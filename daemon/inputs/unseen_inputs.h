@@ -25,6 +25,7 @@ struct UnseenInputs {
 
   VariableSearch::Readers variable_readers;
   std::map<std::string, Time> times;  // By path.
+  bool has_wrapper = false;           // A script or an unknown program ran.
   bool asks_processor = false;
   bool asks_host = false;
   bool script_reads_clock = false;

@@ -82,6 +82,11 @@ Strings find_in_text(const HashedFile& file, Strings names) {
   }
   const auto is_word = [&](std::string_view part) { return words.contains(part); };
   std::erase_if(names, [&](const std::string& name) {
+    // bash imports a function from BASH_FUNC_name%%.
+    constexpr std::string_view kFunction = "BASH_FUNC_";
+    if (name.starts_with(kFunction))
+      return !is_word(name.substr(kFunction.size(), name.find_first_of("%(") - kFunction.size()));
+    if (name == "HOME" && has_text(text, "~/")) return false;
     const bool is_named = std::ranges::all_of(name, is_in_word) ? is_word(name) : has_text(text, name);
     return !lists_all && !is_named && std::ranges::none_of(prefixes_of(name), is_word) &&
            std::ranges::none_of(suffixes_of(name), is_word);

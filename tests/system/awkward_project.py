@@ -22,7 +22,16 @@ VARIABLES = {
     "TZ": ["UTC", "Asia/Tokyo"],
     "JOB_NUMBER": ["1", "2"],
 }
-FLAGS = ("-g", "-O1", "-includechips/forced/pins.h", "@outer.rsp", "-DCHECK_GRAMMAR", "-DEMBED", "-DDATED", "-specs=board.specs")
+FLAGS = (
+    "-g",
+    "-O1",
+    "-includechips/forced/pins.h",
+    "@outer.rsp",
+    "-DCHECK_GRAMMAR",
+    "-DEMBED",
+    "-DDATED",
+    "-specs=board.specs",
+)
 
 SOURCE = r"""
 #define JOIN(a, b) a##b
@@ -105,7 +114,9 @@ class AwkwardProject:
         for name in HEADERS:
             self.write(f"last/{name}", "0,\n")
         for number, chip in enumerate("ab"):
-            self.write(f"sdk/chips/{chip}/pins.h", f"#undef PINS\n#define PINS {number}\n#undef FORCED\n#define FORCED 7\n")
+            self.write(
+                f"sdk/chips/{chip}/pins.h", f"#undef PINS\n#define PINS {number}\n#undef FORCED\n#define FORCED 7\n"
+            )
             self.write(f"sdk/chips/{chip}/include/board.h", f"{number},\n")
         for link in LINKS:
             self.point_link(link)
@@ -209,7 +220,7 @@ class AwkwardProject:
             "tmpfs": ["mount", "-t", "tmpfs", "tmpfs"],
             "overlay": ["mount", "-t", "overlay", "overlay", "-o", f"lowerdir={layers}"],
             "bind": ["mount", "--bind", "server"],
-            "cached attributes": ["bindfs", "--no-allow-other", "-o", "attr_timeout=3600", "server"],
+            "cached attributes": ["bindfs", "--no-allow-other", "-o", "attr_timeout=3600,nonempty", "server"],
         }
         if self.mounted:
             result = self.box.run(*self.prefix, *commands[self.mounted], "mounted")
@@ -217,7 +228,8 @@ class AwkwardProject:
 
     def unmount(self):
         if self.mounted:
-            assert self.box.run(*self.prefix, "umount", "--lazy", "mounted").returncode == 0
+            result = self.box.run(*self.prefix, "umount", "--lazy", "mounted")
+            assert result.returncode == 0, result.stderr
         self.mounted = None
 
     def change_variable(self):

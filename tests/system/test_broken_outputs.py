@@ -28,6 +28,7 @@ SABOTAGE = r"""
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -36,6 +37,7 @@ __attribute__((destructor)) static void sabotage(void) {
   glob_t found;
   struct stat file;
   if (strcmp(program_invocation_short_name, TOOL)) return;
+  fflush(NULL);
   if (!*FILES) (void)!write(open("/dev/null", O_RDONLY), "lost", 4);
   else if (!glob("/proc/self/fd/200/" FILES, 0, NULL, &found) && !stat(found.gl_pathv[0], &file))
     (void)!ftruncate(open(found.gl_pathv[0], O_WRONLY), file.st_size - 200);
@@ -52,7 +54,13 @@ def sabotage(box, tool, files):
 
 @pytest.mark.parametrize(
     ("tool", "files"),
-    [("cicc", "*.ptx"), ("cicc", "*.stub.c"), ("ptxas", "*.cubin"), ("fatbinary", "*.fatbin.c"), ("cudafe++", "*1.cpp")],
+    [
+        ("cicc", "*.ptx"),
+        ("cicc", "*.stub.c"),
+        ("ptxas", "*.cubin"),
+        ("fatbinary", "*.fatbin.c"),
+        ("cudafe++", "*1.cpp"),
+    ],
 )
 def test_a_step_that_is_cut_short_gives_way_to_nvcc(box, tool, files):
     box.put("a.cu", LARGE)

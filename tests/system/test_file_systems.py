@@ -77,6 +77,16 @@ def test_overlay_gets_another_layer(mounts):
 
 
 @needs_root
+def test_new_header_among_many_absent_ones_in_an_overlay(mounts):
+    tests = "".join(f"#if __has_include(<absent{number}.h>)\n#endif\n" for number in range(20))
+    mounts.box.put("a.c", f"{tests}#include <v.h>\nint v = V + 1;\n")
+    mounts.run("mount -t overlay o -o lowerdir=base,upperdir=upper,workdir=busy first")
+    mounts.settle_on(0)
+    mounts.put("first/v.h", 1)
+    mounts.expect(1)
+
+
+@needs_root
 def test_edit_in_a_lower_layer(mounts):
     mounts.put("base/v.h", 1)
     mounts.run("mount -t overlay o -o lowerdir=top:base first")
@@ -166,6 +176,21 @@ def test_a_closed_directory_on_path_still_lets_compiles_hit(team):
         assert team.outcomes()[-1] == outcome
 
 
+@needs_root
+@pytest.mark.parametrize("owner", [0, 4242])
+def test_another_user_writes_through_an_open_mapping(team, owner):
+    header = team.put("shared/v.h", "int v = 1;\n")
+    os.chown(header, owner, owner)
+    with header.open("r+b") as file, mmap.mmap(file.fileno(), 0) as view:
+        for value in "123":
+            view[8:9] = value.encode()
+            time.sleep(0.3 if owner == 0 else 0)  # The stamps of root's files are not looked at more often.
+            for _ in range(6):
+                assert run_with_groups(team, [], "gcc -Ishared -S a.c").returncode == 0
+                assert f".long\t{value}" in (team.work / "a.s").read_text()
+    assert team.outcomes()[-1] == "hit"
+
+
 @pytest.mark.parametrize(
     ("come", "go"),
     [
@@ -200,7 +225,9 @@ def test_header_that_comes_and_goes_during_compiles(box, come, go):
 def test_the_compile_keeps_its_own_descriptors_and_directory(simple):
     """The launcher answers for an absent path, which must be absent for the compiler too."""
     (simple.work / "fds").symlink_to("/dev/fd")
-    moves = f"exec 9<value.h; mv {simple.work} {simple.work}-moved; cat value.h fds/9; mv {simple.work}-moved {simple.work}"
+    moves = (
+        f"exec 9<value.h; mv {simple.work} {simple.work}-moved; cat value.h fds/9; mv {simple.work}-moved {simple.work}"
+    )
     simple.wrapper("bin/gcc", "gcc", before=moves)
     result = simple.launch("bin/gcc -c a.c")
     assert (result.returncode, result.stdout) == (0, b"#define VALUE 1\n" * 2)

@@ -37,7 +37,9 @@ def test_a_cache_opens_whole_but_serves_no_old_result(released):
     assert released.launch("verify").returncode == 0
 
     released.check(LINE, "miss: new_command; stored")
-    assert [change["kind"] for change in json.loads(released.launch("explain --json a.c").stdout)["changes"]] == ["upgrade"]
+    assert [change["kind"] for change in json.loads(released.launch("explain --json a.c").stdout)["changes"]] == [
+        "upgrade"
+    ]
     released.repeat()
     assert released.launch("verify").returncode == 0
     assert blobs and blobs < blobs_in(released.cache)

@@ -119,6 +119,24 @@ def test_variable_that_a_binary_wrapper_reads(simple, expression, name):
     simple.changed("hit")
 
 
+@pytest.mark.parametrize(("name", "place"), [("TMPDIR", "$TMPDIR"), ("HOME", "~")])
+def test_variable_that_leads_a_wrapper_to_a_file(simple, name, place):
+    simple.wrapper("bin/gcc", "gcc", f'-pipe "@$(echo {place}/flags)"')
+    for directory, flag in (("one", "-O0"), ("two", "-O2")):
+        simple.put(f"{directory}/flags", flag)
+    simple.env[name] = str(simple.work / "one")
+    simple.cached("bin/gcc -c a.c")
+    simple.env[name] = str(simple.work / "two")
+    simple.changed()
+
+
+def test_function_that_a_bash_wrapper_imports(simple):
+    simple.put("bin/gcc", f'#!/bin/bash\nexec {shutil.which("gcc")} $(tuning 2>/dev/null) "$@"\n').chmod(0o755)
+    simple.cached("bin/gcc -c a.c")
+    simple.env["BASH_FUNC_tuning%%"] = "() { echo -O2; }"
+    simple.changed()
+
+
 def test_variable_that_a_preloaded_library_reads(simple):
     warn = '#include <stdio.h>\n#include <stdlib.h>\n[[gnu::constructor]] void f() { if (getenv("LOUD")) puts("!"); }\n'
     simple.put("hook.cpp", warn)
@@ -199,7 +217,9 @@ def test_pwd_that_leads_elsewhere_for_the_daemon(simple):
 
 
 @COMPILERS
-@pytest.mark.parametrize("text", ['#pragma GCC dependency "a.y"', '#define DO(x) _Pragma(#x)\nDO(GCC dependency "a.y")'])
+@pytest.mark.parametrize(
+    "text", ['#pragma GCC dependency "a.y"', '#define DO(x) _Pragma(#x)\nDO(GCC dependency "a.y")']
+)
 def test_pragma_dependency(box, cc, text):
     box.env["KILN_IGNORE_SOURCE_TIMES"] = "1"
     os.utime(box.put("a.y", ""), (1000, 1000))

@@ -107,6 +107,18 @@ TEST_F(Pipelines, AVariableCountsOnlyIfAScriptOrSpecsFileNamesIt) {
   }
 }
 
+TEST_F(Pipelines, TheHomeDirectoryCountsOnceSettingsWereSoughtThere) {
+  set_variable("HOME", root_);
+  store_and_hit();
+  set_variable("HOME", path_of("other"));
+  EXPECT_EQ(outcome(), "hit");
+  touch(driver_, "other/.config/compiler.cfg");
+  command().add_arguments("-O1");
+  store_and_hit();
+  set_variable("XDG_CONFIG_HOME", "/elsewhere");
+  EXPECT_EQ(outcome(), "miss: changed_environment (XDG_CONFIG_HOME)");
+}
+
 TEST_F(Pipelines, NoSettingIgnoresATimeThatDecides) {
   put("timed.cu", "");
   touch(start("/made/up/ptxas"), "timed.cu").add_inspectors(2);
