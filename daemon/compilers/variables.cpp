@@ -114,10 +114,7 @@ constexpr std::string_view kIdleForToolchains[] = {
     // Temporary files and jobservers
     "TEMP",
     "TEMPDIR",
-    "MAKE",
     "MAKEFLAGS",
-    "MFLAGS",
-    "MAKELEVEL",
     // Time macros are found otherwise.
     "TZDIR",
     // These count only once the trace shows a look at a file that they lead to.
@@ -125,8 +122,6 @@ constexpr std::string_view kIdleForToolchains[] = {
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
-    "XDG_RUNTIME_DIR",
-    "XDG_DATA_DIRS",
     // Speed and memory
     "GLIBC_TUNABLES",
     "MALLOC_ARENA_MAX",
@@ -136,12 +131,9 @@ constexpr std::string_view kIdleForToolchains[] = {
     "OLDPWD",
     "SHLVL",
     "USER",
-    "LOGNAME",
     "SHELL",
     "HOSTNAME",
     "EDITOR",
-    "VISUAL",
-    "PAGER",
     "LINES",
     "MAIL",
     "DISPLAY",
@@ -171,15 +163,9 @@ constexpr std::string_view kIdleForToolchains[] = {
     "BUILD",
     "PREFIX",
     "DEBUG",
-    "CFLAGS",
-    "CXXFLAGS",
-    "CPPFLAGS",
-    "LDFLAGS",
     "VERBOSE",
     "CUDA_VERSION",
-    "GCC_VERSION",
     "CLANG_VERSION",
-    "LLVM_VERSION",
     "container",
 };
 
