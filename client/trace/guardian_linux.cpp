@@ -33,17 +33,16 @@ void kill_callers() {
 [[noreturn]] void guard() {
   std::string records;
   read_chunks(Handle(kSocket), [&](std::string_view bytes) { records += bytes; });
-  const int64_t death_ns = wall_clock_ns();
   Strings outputs;
   for (const std::string_view record : split(records, '\0')) {
     if (record.starts_with('P')) signal_process_tree(std::atoi(record.data() + 1), SIGKILL);
     if (record.starts_with('F')) outputs.emplace_back(record.substr(1));
   }
+  // Bytes that are written after the compiler's end belong to the build's next try.
+  const int64_t killed_ns = wall_clock_ns();
   for (const std::string& path : outputs) {
-    // With no answer to its calls, the compiler has written nothing since. Later bytes are the build's next
-    // try.
     const Stamp stamp = own_stamp_of(path).value_or(Stamp{});
-    if (stamp.is_regular() && (stamp.changed_ns <= death_ns || stamp.size == 0)) remove_file(path);
+    if (stamp.is_regular() && (stamp.changed_ns <= killed_ns || stamp.size == 0)) remove_file(path);
   }
   kill_callers();
   _exit(0);

@@ -179,7 +179,9 @@ class Recording {
       if (copies[hashed.contents] == 1 || file->target.stamp.size == 0 ||
           knowledge_.kinds.of(hashed).format != FileKind::Format::Text)
         continue;
-      if (!any_may_be_once_ && !knowledge_.scans.of(hashed.path, hashed.contents).has_pragma_once) continue;
+      if (!any_may_be_once_ &&
+          !knowledge_.scans.of(hashed.path, hashed.contents, Language::C).has_pragma_once)
+        continue;
       file->flags |= pb::TWIN;
       twins.add(hashed.contents.view(), file->target.stamp);
     }

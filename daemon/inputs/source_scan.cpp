@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::string_view kTime = "__TIME__", kDate = "__DATE__", kTimestamp = "__TIMESTAMP__";
 constexpr std::string_view kDependency = "dependency";
+constexpr size_t kMaxDelimiter = 16;  // Of a raw string.
 // Of bash, Python and Perl.
 constexpr std::array<std::string_view, 9> kClockFunctions = {"EPOCHSECONDS", "EPOCHREALTIME", "strftime",
                                                              "datetime",     "localtime",     "gmtime",
@@ -21,7 +22,8 @@ bool is_in_identifier(char letter) {
 // Takes the words in strings too, since _Pragma and -D make code of them.
 class Scanner {
  public:
-  explicit Scanner(std::string_view text) : text_(text) {}
+  Scanner(std::string_view text, Language language)
+      : text_(text), next_comment_(language == Language::C ? 0 : std::string_view::npos) {}
 
   SourceScan run() && {
     while (at_ < text_.size()) is_in_identifier(text_[at_]) ? take_identifier() : take_other();
@@ -31,6 +33,7 @@ class Scanner {
  private:
   void take_other() {
     const std::string_view rest = text_.substr(at_);
+    const bool may_be_comment = !is_in_string_ && at_ >= next_comment_;
     size_t length = 1;
     if (rest[0] == '\n') {
       is_in_string_ = is_in_definition_ = false;
@@ -39,15 +42,29 @@ class Scanner {
       length = 2;
     } else if (rest[0] == '"') {
       is_in_string_ = !is_in_string_;
-    } else if (!is_in_string_ && rest.starts_with("/*") && has_comment_ends_) {
+    } else if (may_be_comment && rest.starts_with("/*") && has_comment_ends_) {
       const size_t end = rest.find("*/", 2);
       has_comment_ends_ = end != std::string_view::npos;
       if (has_comment_ends_) length = end + 2;
-    } else if (!is_in_string_ && rest.starts_with("//") &&
+    } else if (may_be_comment && rest.starts_with("//") &&
                (at_ == 0 || has_text(" \t\n;)}", text_.substr(at_ - 1, 1)))) {
       length = std::min(rest.find('\n'), rest.size());  // Elsewhere it may be in a path among options.
     }
     at_ += length;
+    if (at_ == next_comment_) is_in_string_ = false;
+  }
+
+  // No comment starts in a raw string, whatever lines and quotes it holds, nor in a header's name.
+  void pass_literal_after(std::string_view word) {
+    if (at_ < next_comment_ || is_in_string_) return;
+    std::string closer;
+    if (word.ends_with('R') && word.size() <= 3 && text_.substr(at_).starts_with('"')) {
+      const std::string_view opener = text_.substr(at_ + 1, kMaxDelimiter + 1);
+      if (has_text(opener, "(")) closer = ")" + std::string(opener.substr(0, opener.find('('))) + '"';
+    } else if (word.starts_with("include") && trimmed(text_.substr(at_, kMaxDelimiter)).starts_with('<')) {
+      closer = ">";
+    }
+    if (!closer.empty()) next_comment_ = std::min(text_.find(closer, at_), text_.size()) + closer.size();
   }
 
   void take_identifier() {
@@ -57,6 +74,7 @@ class Scanner {
     const std::string_view before = text_.substr(0, start);
     const std::string_view previous = std::exchange(previous_, word);
     if (word.size() > kTimestamp.size()) return;
+    pass_literal_after(word);
     if (word == "define") is_in_definition_ = true;
     if (word == "once") (previous == "pragma" ? scan_.has_pragma_once : scan_.may_spell_once) = true;
     if (word == "import" && trimmed(before).ends_with('#')) scan_.may_spell_once = true;
@@ -85,6 +103,7 @@ class Scanner {
 
   const std::string_view text_;
   size_t at_ = 0;
+  size_t next_comment_;  // None starts before it.
   std::string_view previous_;
   bool is_in_string_ = false;
   bool is_in_definition_ = false;
@@ -139,17 +158,18 @@ bool SourceScan::may_compare_times() const {
   return has_dependency_pragma || dependency.can_spell(kDependency, 2);
 }
 
-SourceScan scan_source(std::string_view text) {
+SourceScan scan_source(std::string_view text, Language language) {
   const std::string spliced = replace_all(replace_all(text, "\\\r\n", ""), "\\\n", "");
-  return Scanner(spliced).run();
+  return Scanner(spliced, language).run();
 }
 
-SourceScan SourceScans::of(const std::string& path, const Digest& contents) {
-  if (const std::optional<SourceScan> known = scans_.find(contents)) return *known;
+SourceScan SourceScans::of(const std::string& path, const Digest& contents, Language language) {
+  Memo<SourceScan>& scans = language == Language::C ? sources_ : others_;
+  if (const std::optional<SourceScan> known = scans.find(contents)) return *known;
   std::string text;
   read_verified(path, contents, [&](std::string_view chunk) { text += chunk; });
-  const SourceScan scan = scan_source(text);
-  scans_.remember(contents, scan);
+  const SourceScan scan = scan_source(text, language);
+  scans.remember(contents, scan);
   return scan;
 }
 

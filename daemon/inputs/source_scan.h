@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -41,15 +42,19 @@ struct SourceScan {
   bool may_compare_times() const;
 };
 
-SourceScan scan_source(std::string_view text);
+// Only C's comments are passed over. In a script, /* may start a pattern.
+enum class Language : uint8_t { C, Other };
+
+SourceScan scan_source(std::string_view text, Language language = Language::C);
 
 class SourceScans {
  public:
   // Throws ChangedFile unless the file has these contents.
-  SourceScan of(const std::string& path, const Digest& contents);
+  SourceScan of(const std::string& path, const Digest& contents, Language language);
 
  private:
-  Memo<SourceScan> scans_{40'000};
+  Memo<SourceScan> sources_{40'000};
+  Memo<SourceScan> others_{4'000};
 };
 
 }  // namespace kiln

@@ -26,7 +26,7 @@ class Search {
   UnseenInputs run(const std::string& source, const Strings& option_texts) && {
     for (int index = 0; index < trace_.programs_size(); ++index)
       add_program(trace_.programs(index), tools_[index]);
-    for (const std::string& text : option_texts) found_.sources.merge(scan_source(text));
+    for (const std::string& text : option_texts) found_.sources.merge(scan_source(text, Language::Other));
     for (const TracedFile& file : files_) {
       if (file.access->read()) add_contents(file);
     }
@@ -85,8 +85,9 @@ class Search {
         is_any(readers, [](const ToolTraits* tool) { return tool == nullptr || tool->is_for_scripts(); });
     const bool by_driver = is_any(readers, Role::GnuDriver);
     const bool is_scanned = is_preprocessed(traced) || (is_text && (by_script || by_driver));
+    const Language language = is_preprocessed(traced) ? Language::C : Language::Other;
     const SourceScan scan =
-        is_scanned ? knowledge_.scans.of(traced.file.path, traced.file.contents) : SourceScan();
+        is_scanned ? knowledge_.scans.of(traced.file.path, traced.file.contents, language) : SourceScan();
     (by_script && !is_preprocessed(traced) ? scripts_ : found_.sources).merge(scan);
     // nvcc reads its profile, which can name any variable.
     if (by_script || (by_driver && scan.has_getenv_spec) || (is_text && is_any(readers, Role::Nvcc)))

@@ -25,6 +25,17 @@ TEST(SourceScan, FindsNativeOutsideComments) {
     EXPECT_FALSE(scan_source(text).targets_native) << text;
 }
 
+TEST(SourceScan, SeesPastWhatOnlyLooksLikeAComment) {
+  for (const char* start :
+       {"auto text = R\"(\n/*\n)\";", "auto text = u8R\"x(\" )\" /* )x\";", "#include <a/*b>\n",
+        "auto text = \"/*\";", "auto text = R\"(\")\"; auto more = \"/*\";"}) {
+    EXPECT_TRUE(scan_source(std::string(start) + " f(__TIMESTAMP__); /**/").may_expand_timestamp()) << start;
+    EXPECT_FALSE(scan_source(std::string(start) + " /* __TIMESTAMP__ */").may_expand_timestamp()) << start;
+  }
+  const char* script = "case $1 in /*) ;; esac\n[ a -nt b ] && cat */flags";
+  EXPECT_TRUE(scan_source(script, Language::Other).compares_times_in_shell);
+}
+
 TEST(SourceScan, PutsATimeMacroTogetherFromSeveralFiles) {
   SourceScan scan = scan_source("#define START __TI /* ME__ */");
   EXPECT_FALSE(scan.may_expand_clock());
