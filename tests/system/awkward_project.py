@@ -170,7 +170,8 @@ class AwkwardProject:
         paths = [self.work / home / name for home in homes for name in HEADERS]
         is_read_only = self.mounted == "overlay"
         paths = [path for path in paths if not (is_read_only and path.is_relative_to(self.work / "mounted"))]
-        return self.random.choice([path for path in paths if path.is_file()])
+        # Cached attributes outlive a file that was removed on the server. A listing does not.
+        return self.random.choice([path for path in paths if path.is_file() and path in path.parent.glob("*")])
 
     def add_header(self):
         self.write(f"{self.home_of_headers()}/{self.random.choice(HEADERS)}", f"{self.random.randrange(2)},\n")
