@@ -23,7 +23,8 @@ def result_of(box, project, *launcher):
     variables = [f"PWD={box.env['PWD']}"] if project.prefix and "PWD" in box.env else []
     run = box.run(*project.prefix, *variables, *launcher, *project.command())
     view = box.view if project.compiler == "nvcc" else lambda path: path.read_bytes()
-    text = b"".join(line for line in run.stderr.splitlines(True) if not (run.returncode and line.startswith(b"kiln: ")))
+    own_notice = b"kiln: " if run.returncode else b"kiln: the workers do not have "
+    text = b"".join(line for line in run.stderr.splitlines(True) if not line.startswith(own_notice))
     return run.returncode, run.stdout, masked(text), [path.exists() and view(path) for path in outputs]
 
 
