@@ -9,6 +9,7 @@ add_executable(unit_tests
   unit/file_watcher_test.cpp
   unit/header_search_test.cpp
   unit/keys_test.cpp
+  unit/path_facts_test.cpp
   unit/pipeline_test.cpp
   unit/plan_test.cpp
   unit/roots_test.cpp

@@ -86,11 +86,12 @@ std::optional<std::string> PathFacts::find_rerouting(int64_t since_ns) const {
   const int64_t now = wall_clock_ns();
   for (const auto& [path, stamp] : waypoints_) {
     if (stamp.changed_ns <= since_ns || stamp.changed_ns >= now) continue;
-    // A name that comes or goes sets both of a directory's times, and a rename only the ctime. So does an
-    // overlay's copying up, which changes nothing.
-    if (stamp.is_link() ||
-        (!kIsWindows && stamp.changed_ns != stamp.modified_ns && stamp_shows_new_names(path)))
-      return path;
+    if (stamp.is_link()) return path;
+    // A name that comes or goes sets both of a directory's times, and a rename only the ctime.
+    if (kIsWindows || stamp.changed_ns == stamp.modified_ns) continue;
+    // So does an overlay's copying up, which changes nothing. It spares the parent's mtime.
+    const std::optional<Stamp> parent = stamp_of(std::string(parent_of(path)));
+    if (!parent || parent->modified_ns > since_ns || stamp_shows_new_names(path)) return path;
   }
   return std::nullopt;
 }
