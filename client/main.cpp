@@ -1,11 +1,11 @@
 #include <array>
 
-#include "client/farm/work.h"
-#include "client/find_compiler.h"
-#include "client/launch.h"
-#include "client/show_plan.h"
-#include "common/release.h"
-#include "common/work_layout.h"
+#include "client/app/find_compiler.h"
+#include "client/app/launch.h"
+#include "client/app/show_plan.h"
+#include "client/execute/work_order.h"
+#include "common/protocol/release.h"
+#include "common/protocol/work_layout.h"
 
 namespace kiln {
 namespace {

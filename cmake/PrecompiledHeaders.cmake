@@ -1,15 +1,16 @@
-# Without these, a build spends much of its time on the same headers. .ci/tidy does without them, and so
-# notices a missing #include.
+# Without these, a build spends much of its time on the same headers. None of kiln's own headers or messages is
+# among them, so a change to one rebuilds only its users. .ci/tidy does without them, and so notices a missing
+# #include.
 set(KILN_HEADERS_EVERYWHERE
-  <algorithm> <chrono> <filesystem> <functional> <future> <map> <set> <thread> <proto/local.pb.h>)
+  <algorithm> <chrono> <filesystem> <functional> <future> <map> <set> <thread>
+  <google/protobuf/generated_message_util.h> <google/protobuf/map.h> <google/protobuf/repeated_field.h>)
 
-target_precompile_headers(kiln_common PRIVATE ${KILN_HEADERS_EVERYWHERE})
-target_precompile_headers(kiln REUSE_FROM kiln_common)
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(plain_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(plain_headers PRIVATE kiln_proto Threads::Threads)
+target_precompile_headers(plain_headers PRIVATE ${KILN_HEADERS_EVERYWHERE})
 
-target_precompile_headers(kiln_reapi PRIVATE
+add_library(rpc_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(rpc_headers PRIVATE kiln_reapi_proto fmt::fmt Threads::Threads)
+target_precompile_headers(rpc_headers PRIVATE
   ${KILN_HEADERS_EVERYWHERE} <fmt/format.h> <grpcpp/grpcpp.h> <proto/reapi/remote_execution.grpc.pb.h>)
-foreach(target kiln_daemon kiln_executor kiln_web kiln_worker kilnd unit_tests)
-  if(TARGET ${target})
-    target_precompile_headers(${target} REUSE_FROM kiln_reapi)
-  endif()
-endforeach()

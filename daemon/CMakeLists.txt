@@ -1,121 +1,55 @@
-add_subdirectory(reapi)
-add_subdirectory(web)
-add_subdirectory(worker)
+add_folder(daemon/model USES common/protocol LIBRARIES kiln_journal_proto fmt::fmt)
+add_folder(daemon/store USES common/config common/formats
+  LIBRARIES kiln_proto PRIVATE_LIBRARIES fmt::fmt RocksDB::rocksdb-shared)
 
-add_library(kiln_daemon STATIC
-  compilers/cl.cpp
-  compilers/cl_halves.cpp
-  compilers/cl_options.cpp
-  compilers/coff.cpp
-  compilers/gnu.cpp
-  compilers/gnu_options.cpp
-  compilers/header_listing.cpp
-  compilers/module_id.cpp
-  compilers/nvcc.cpp
-  compilers/nvcc_cutoff.cpp
-  compilers/nvcc_options.cpp
-  compilers/nvcc_plan.cpp
-  compilers/nvcc_plan_text.cpp
-  compilers/parse.cpp
-  compilers/prefix_maps.cpp
-  compilers/remote_commands.cpp
-  compilers/side_outputs.cpp
-  compilers/tools.cpp
-  compilers/variables.cpp
-  compilers/windows_plan_text.cpp
-  inputs/checkout_ties.cpp
-  inputs/file_digests.cpp
-  inputs/file_kinds.cpp
-  inputs/header_search.cpp
-  inputs/include_scan.cpp
-  inputs/inferred_trace.cpp
-  inputs/input_checker.cpp
-  inputs/input_recorder.cpp
-  inputs/loader_cache.cpp
-  inputs/named_files.cpp
-  inputs/nvcc_wrapper.cpp
-  inputs/path_facts.cpp
-  inputs/path_kinds.cpp
-  inputs/pattern_search.cpp
-  inputs/source_scan.cpp
-  inputs/surroundings.cpp
-  inputs/trace_review.cpp
-  inputs/twins.cpp
-  inputs/unseen_inputs.cpp
-  inputs/variable_search.cpp
-  inspector.cpp
-  model/reason.cpp
-  pipeline/command_key.cpp
-  pipeline/costs.cpp
-  pipeline/dependencies.cpp
-  pipeline/entry_writer.cpp
-  pipeline/events.cpp
-  pipeline/invocation_of.cpp
-  pipeline/last_compiles.cpp
-  pipeline/module_ids.cpp
-  pipeline/pipeline.cpp
-  pipeline/result_keeper.cpp
-  pipeline/scheduler.cpp
-  remote/action_builder.cpp
-  remote/dispatcher.cpp
-  remote/entry_review.cpp
-  remote/execution.cpp
-  remote/farm.cpp
-  remote/farm_desk.cpp
-  remote/farms.cpp
-  remote/file_hashes.cpp
-  remote/reapi_server.cpp
-  remote/redaction.cpp
-  remote/remote_run.cpp
-  remote/s3_bucket.cpp
-  remote/s3_client.cpp
-  remote/shared_entries.cpp
-  remote/tool_needs.cpp
-  remote/tree_builder.cpp
-  remote/upload_queue.cpp
-  remote/view.cpp
-  report/builds.cpp
-  report/changes.cpp
-  report/chrome_trace.cpp
-  report/chronicle.cpp
-  report/explanation.cpp
-  report/journal.cpp
-  report/plan_view.cpp
-  report/remedies.cpp
-  report/statistics.cpp
-  report/summary.cpp
-  report/wording.cpp
-  server.cpp
-  service.cpp
-  store/blob_store.cpp
-  store/index.cpp
-  store/layout.cpp
-  store/store.cpp
-  store/upkeep.cpp)
-if(WIN32)
-  target_sources(kiln_daemon PRIVATE
-    inputs/file_watcher_windows.cpp
-    inputs/machine_windows.cpp
-    inputs/mount_epoch_windows.cpp
-    listener_windows.cpp
-    remote/tool_action.cpp
-    remote/tool_run_windows.cpp)
-  target_link_libraries(kiln_daemon PRIVATE ws2_32 mswsock)
-else()
-  target_sources(kiln_daemon PRIVATE
-    inputs/file_watcher_linux.cpp
-    inputs/machine_linux.cpp
-    inputs/mount_epoch_linux.cpp
-    listener_posix.cpp
-    remote/tool_needs_linux.cpp
-    remote/view_packing.cpp
-    remote/view_run_linux.cpp)
-endif()
-target_include_directories(kiln_daemon SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
-target_link_libraries(kiln_daemon
-  PUBLIC kiln_reapi kiln_journal_proto
-  PRIVATE kiln_web CURL::libcurl RocksDB::rocksdb-shared nlohmann_json::nlohmann_json)
+add_folder(daemon/compilers/tools USES common/os)
+add_folder(daemon/compilers/driver USES common/cl daemon/compilers/tools daemon/model)
+add_folder(daemon/compilers/gnu USES daemon/compilers/driver)
+add_folder(daemon/compilers/cl USES common/formats daemon/compilers/gnu)
+add_folder(daemon/compilers/nvcc USES daemon/compilers/cl)
+add_folder(daemon/compilers/registry USES daemon/compilers/nvcc)
 
-add_executable(kilnd main.cpp commands.cpp ${KILN_MANIFEST})
-target_link_libraries(kilnd PRIVATE kiln_daemon kiln_worker CLI11::CLI11 nlohmann_json::nlohmann_json)
-add_subdirectory(checks)
+add_folder(daemon/inputs/files USES common/formats daemon/compilers/tools PRIVATE_LIBRARIES fmt::fmt)
+add_folder(daemon/inputs/review USES daemon/compilers/driver daemon/inputs/files)
+add_folder(daemon/inputs/facts USES daemon/inputs/review)
+add_folder(daemon/inputs/observers USES daemon/compilers/driver daemon/inputs/files)
+
+add_folder(daemon/pipeline USES daemon/compilers/registry daemon/inputs/facts daemon/inputs/observers daemon/store)
+add_folder(daemon/report USES common/cl daemon/compilers/tools daemon/model LIBRARIES nlohmann_json::nlohmann_json)
+
+add_folder(daemon/reapi USES common/config common/formats
+  LIBRARIES kiln_reapi_proto fmt::fmt PRIVATE_LIBRARIES OpenSSL::Crypto)
+add_folder(daemon/http USES common/config
+  LIBRARIES prometheus-cpp::core PRIVATE_LIBRARIES asio fmt::fmt OpenSSL::SSL)
+
+add_folder(daemon/remote/backends USES daemon/reapi LIBRARIES kiln_proto PRIVATE_LIBRARIES CURL::libcurl)
+add_folder(daemon/remote/endpoint USES daemon/remote/backends)
+add_folder(daemon/remote/cache USES daemon/pipeline daemon/remote/endpoint)
+add_folder(daemon/remote/execute USES daemon/pipeline daemon/remote/endpoint)
+
+add_folder(daemon/worker/base USES daemon/reapi PRIVATE_LIBRARIES $<$<PLATFORM_ID:Windows>:advapi32$<SEMICOLON>ntdll>)
+add_folder(daemon/worker/cas USES daemon/worker/base)
+add_folder(daemon/worker/toolchains USES daemon/compilers/tools daemon/worker/base)
+add_folder(daemon/worker/sandbox USES daemon/worker/base)
+add_folder(daemon/worker/execute USES daemon/worker/cas daemon/worker/sandbox daemon/worker/toolchains
+  LIBRARIES nlohmann_json::nlohmann_json)
+add_folder(daemon/worker/status USES daemon/http daemon/worker/execute)
+add_folder(daemon/worker/listen USES daemon/worker/status PRIVATE_LIBRARIES kiln_status_proto OpenSSL::Crypto)
+add_folder(daemon/worker/bot USES daemon/worker/status)
+add_folder(daemon/worker/app USES daemon/worker/bot daemon/worker/listen PRIVATE_LIBRARIES CLI11::CLI11)
+
+add_folder(daemon/server USES daemon/http daemon/remote/cache daemon/remote/execute daemon/report
+  PRIVATE_LIBRARIES asio OpenSSL::Crypto)
+add_folder(daemon/cli USES daemon/server PRIVATE_LIBRARIES kiln_status_proto)
+
+add_executable(kilnd main.cpp ${KILN_MANIFEST})
+target_link_libraries(kilnd PRIVATE kiln_daemon_cli kiln_daemon_worker_app CLI11::CLI11)
+
+# The page's files become arrays, since MSVC limits the length of a string.
+foreach(name index.html page.css page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS http/${name})
+  file(READ http/${name} bytes HEX)
+  string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
+  file(CONFIGURE OUTPUT page/${name}.inc CONTENT "${bytes}\n")
+endforeach()
+target_include_directories(kiln_daemon_http SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)

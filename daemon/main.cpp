@@ -1,14 +1,13 @@
 #include <absl/synchronization/mutex.h>
-
 #include <CLI/CLI.hpp>
 
-#include "common/process.h"
-#include "common/release.h"
-#include "daemon/checks/doctor.h"
-#include "daemon/checks/verify.h"
-#include "daemon/commands.h"
-#include "daemon/server.h"
-#include "daemon/worker/command_line.h"
+#include "common/config/version.h"
+#include "common/os/process.h"
+#include "daemon/cli/commands.h"
+#include "daemon/cli/doctor.h"
+#include "daemon/cli/verify.h"
+#include "daemon/server/server.h"
+#include "daemon/worker/app/command_line.h"
 
 namespace kiln {
 namespace {

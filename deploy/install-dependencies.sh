@@ -4,7 +4,7 @@ set -euo pipefail
 
 packages=(g++ cmake ninja-build make protobuf-compiler libprotobuf-dev libasio-dev librocksdb-dev libzstd-dev
   libxxhash-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev libcli11-dev libgrpc++-dev
-  protobuf-compiler-grpc libssl-dev libcurl4-openssl-dev libevent-dev prometheus-cpp-dev "$@")
+  protobuf-compiler-grpc libssl-dev libcurl4-openssl-dev liblz4-dev prometheus-cpp-dev "$@")
 
 if ! command -v apt-get >/dev/null; then
   echo "This system has no apt-get. Going on as if it had the equivalents of: ${packages[*]}" >&2

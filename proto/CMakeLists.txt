@@ -21,8 +21,9 @@ function(add_protos target)
   endforeach()
 endfunction()
 
-# Each program brings the runtime: the launcher a static lite one, and kilnd the one that gRPC uses.
-add_protos(kiln_proto MESSAGES local records)
+# kilnd has the runtime that gRPC uses. A program without gRPC names a static lite one as its PROTOBUF_RUNTIME.
+add_protos(kiln_proto MESSAGES command farm_settings local records trace work)
+target_link_libraries(kiln_proto INTERFACE $<TARGET_PROPERTY:PROTOBUF_RUNTIME>)
 add_protos(kiln_journal_proto MESSAGES journal)
 target_link_libraries(kiln_journal_proto PUBLIC kiln_proto)
 

@@ -12,7 +12,7 @@ shift
 
 deploy/install-dependencies.sh clang-22 libclang-rt-22-dev lld llvm-22 libgtest-dev
 if [ ! -x build/venv/bin/pytest ]; then
-  echo "Run tests/run.sh first. It installs what the tests use." >&2
+  echo "Run tests/run.sh --all first. It installs what the tests use." >&2
   exit 2
 fi
 cmake --preset "$preset" >/dev/null
@@ -25,21 +25,20 @@ rm -f "$reports"/report.*
 
 left_out=(
   # They run no sanitized code, or nothing that other tests do not.
-  --ignore-glob='*/test_windows_*.py'
-  --ignore=tests/system/test_{build_modules,deploy,packages,protocol,tarball}.py
+  --ignore=tests/system/{packaging,windows,farm/test_deploy.py,worker/test_protocol.py}
   # They would measure or cap the sanitizer's memory.
-  --ignore=tests/system/test_{endurance,limits}.py
-  --deselect=tests/system/test_extremes.py::test_{100_mb,a_2_gb,messages_that_are_too_long}
-  --deselect=tests/system/test_worker_cache.py::test_a_large_stream_takes_little_memory
+  --ignore=tests/system/cache/test_{endurance,limits}.py
+  --deselect=tests/system/cache/test_extremes.py::test_{100_mb,a_2_gb,messages_that_are_too_long}
+  --deselect=tests/system/worker/test_worker_cache.py::test_a_large_stream_takes_little_memory
   # libfaketime re-enters the sanitizer's allocator.
-  --deselect=tests/system/test_crashes.py::test_clock_jumps
+  --deselect=tests/system/cache/test_crashes.py::test_clock_jumps
 )
 
 # These would override the programs' own settings.
 unset {A,L,T,UB}SAN_OPTIONS
 export PATH=$PATH:/usr/local/cuda/bin KILN_TEST_BINARIES=$PWD/build/$preset/bin KILN_TEST_SANITIZED=1
 status=0
-"$KILN_TEST_BINARIES/unit_tests" --gtest_brief=1 || status=1
+for part in client daemon worker; do "$KILN_TEST_BINARIES/${part}_tests" --gtest_brief=1 || status=1; done
 build/venv/bin/pytest --numprocesses=auto --dist=worksteal "${left_out[@]}" "$@" || status=1
 
 shopt -s nullglob

@@ -9,15 +9,6 @@
 
 namespace kiln {
 
-// Little-endian. Throws past the end.
-template <typename Number>
-Number number_at(std::string_view bytes, uint64_t offset) {
-  Number number = 0;
-  if (bytes.substr(offset).size() < sizeof number) throw std::out_of_range("a file is cut short");
-  std::memcpy(&number, bytes.data() + offset, sizeof number);
-  return number;
-}
-
 // How many more bytes a file may be taken apart into. Its parts can overlap, nest and be compressed, so its
 // own size is no limit.
 class Allowance {

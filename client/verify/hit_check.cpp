@@ -3,11 +3,11 @@
 #include <array>
 #include <random>
 
-#include "client/job.h"
-#include "client/verify/essence.h"
+#include "client/execute/local_runner.h"
+#include "client/verify/normalized_object.h"
+#include "common/base/digest.h"
+#include "common/base/path_map.h"
 #include "common/cl/command.h"
-#include "common/digest.h"
-#include "common/roots.h"
 
 namespace kiln {
 namespace {
@@ -27,29 +27,30 @@ std::string stream_of(const Texts& texts, bool is_stderr) {
 }
 
 // Names the part, if they differ.
-std::optional<std::string> difference(const Essence& first, const Essence& second) {
+std::optional<std::string> difference(const NormalizedObject& first, const NormalizedObject& second) {
   const auto [left, right] = std::ranges::mismatch(first, second);
   if (left == first.end() && right == second.end()) return std::nullopt;
   return (left == first.end() ? right : left)->first;
 }
 
-bool is_opaque(const Essence& file) {
+bool is_opaque(const NormalizedObject& file) {
   return file.contains("") && file.at("").find('\0') != std::string::npos;
 }
 
 class HitCheck {
  public:
   // Throws, having touched nothing, if this hit cannot be checked.
-  HitCheck(const CommandLine& compiler, const pb::Command& command, const pb::Hit& hit, Session& session)
+  HitCheck(const CommandLine& compiler, const pb::Command& command, const pb::Hit& hit, Session& session,
+           Observers observers)
       : compiler_(compiler),
         command_(command),
         key_(hit.key()),
         outputs_(hit.outputs()),
         session_(session),
-        runner_(command, session) {
+        runner_(command, session, observers) {
     if (outputs_.files().empty()) throw std::runtime_error("it has no output");
     for (const pb::OutputFile& file : outputs_.files()) {
-      if (!own_stamp_of(file.path()).value_or(Stamp{}).is_regular())
+      if (!lstat_file(file.path()).value_or(FileStat{}).is_regular())
         throw std::runtime_error(file.path() + " is no plain file");
       cached_files_.push_back(read_file(file.path(), kMaxFileSize));
     }
@@ -90,8 +91,8 @@ class HitCheck {
 
  private:
   struct Result {
-    TracedRun run;
-    std::vector<Essence> files;  // Empty for one that is missing.
+    ProcessResult run;
+    std::vector<NormalizedObject> files;  // Empty for one that is missing.
     std::array<std::string, 2> text;
 
     bool operator==(const Result& other) const {
@@ -99,16 +100,16 @@ class HitCheck {
     }
   };
 
-  Result result_of(TracedRun run) const {
+  Result result_of(ProcessResult run) const {
     Result result{std::move(run)};
     for (const pb::OutputFile& file : outputs_.files()) {
-      result.files.push_back(stamp_of(file.path())
-                                 ? essence_of_file(read_file(file.path(), kMaxFileSize), is_nvcc_)
-                                 : Essence());
+      result.files.push_back(stat_file(file.path())
+                                 ? normalize_object(read_file(file.path(), kMaxFileSize), is_nvcc_)
+                                 : NormalizedObject());
     }
     for (const bool is_stderr : {false, true}) {
       const std::string text = stream_of(result.run.text, is_stderr);
-      result.text[is_stderr ? 1 : 0] = is_nvcc_ ? essence_of_nvcc_text(text) : text;
+      result.text[is_stderr ? 1 : 0] = is_nvcc_ ? normalize_nvcc_text(text) : text;
     }
     return result;
   }
@@ -124,10 +125,8 @@ class HitCheck {
     job.demand.set_memory(1'000'000'000);
     job.demand.set_priority(outputs_.compile_us());
     AccessLog log;
-    const std::atomic<bool> cancelled = false;
-    TracedRun run = runner_.run(job, log, cancelled);
-    if (run.signal != 0 || run.may_have_failed_by_tracing())
-      throw std::runtime_error("the compiler was cut short");
+    ProcessResult run = runner_.run(job, log);
+    if (run.signal != 0 || run.may_be_observers_fault) throw std::runtime_error("the compiler was cut short");
     return result_of(std::move(run));
   }
 
@@ -185,11 +184,11 @@ class HitCheck {
 }  // namespace
 
 std::optional<int> check_hit(const CommandLine& compiler, const pb::Command& command, const pb::Hit& hit,
-                             Session& session) {
+                             Session& session, Observers observers) {
   if (!is_drawn(session.settings().verify_hits)) return std::nullopt;
   std::optional<HitCheck> check;
   try {
-    return check.emplace(compiler, command, hit, session).run();
+    return check.emplace(compiler, command, hit, session, observers).run();
   } catch (const std::exception& error) {
     session.log(std::string("not checked: ") + error.what());
   }

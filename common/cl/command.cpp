@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/words.h"
+#include "common/base/words.h"
 
 namespace kiln {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/environment.h"
-#include "common/response_files.h"
+#include "common/os/environment.h"
+#include "common/os/response_files.h"
 
 // The syntax of cl's commands. What the options mean is the daemon's business.
 namespace kiln {

@@ -1,7 +1,8 @@
 #include <array>
 
+#include "common/base/words.h"
 #include "common/cl/debug_options.h"
-#include "common/words.h"
+#include "common/cl/nvcc_variables.h"
 
 namespace kiln {
 namespace {

@@ -5,13 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace kiln {
 
-// A command that compiles one source, or links device code. Paths are as the command spells them.
+// A command that compiles one source or links device code, or a step whose arguments kiln does not parse and
+// whose first output stands for its source. Paths are as the command spells them.
 struct Invocation {
-  enum class Kind { Gnu, Cl, Nvcc, DeviceLink };
+  enum class Kind { Gnu, Cl, Nvcc, DeviceLink, Step };
   struct ResponseFile {
     std::string path;
     std::string text;
@@ -52,6 +53,8 @@ struct Invocation {
   uint32_t jobs = 1;
   bool is_for_windows = false;   // The compiler is a Windows program.
   bool is_preprocessed = false;  // Its source goes through no preprocessor.
+  bool arguments_hold_response_files = false;
+  bool may_hide_paths = false;  // Run whole, it can write a path where no search finds it.
   bool targets_this_cpu = false;
   bool targets_this_gpu = false;
 };

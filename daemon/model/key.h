@@ -1,9 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
-#include <algorithm>
-#include "common/digest.h"
+#include "common/base/digest.h"
 #include "proto/records.pb.h"
 
 namespace kiln {
@@ -13,10 +13,12 @@ inline constexpr std::string_view kRulesPart = "rules";
 inline constexpr std::string_view kRules = "2";
 
 // Stands for text that is too long to show, or could be a secret.
-inline std::string mark_of(std::string_view text) { return '#' + digest_of(text).hex().substr(0, 12); }
+inline std::string placeholder_for(std::string_view text) {
+  return '#' + digest_of(text).hex().substr(0, 12);
+}
 
-inline bool is_mark(std::string_view text) {
-  return text.size() == mark_of("").size() &&
+inline bool is_placeholder(std::string_view text) {
+  return text.size() == placeholder_for("").size() &&
          text.find_first_not_of("0123456789abcdef", 1) == std::string_view::npos && text[0] == '#';
 }
 

@@ -57,7 +57,7 @@ std::string_view name_of(Reason reason) {
   return "other";  // Counted by a later release.
 }
 
-std::string Refusal::text() const {
+std::string Uncacheable::text() const {
   return std::string(name_of(reason)) + (detail.empty() ? "" : " (" + detail + ")");
 }
 

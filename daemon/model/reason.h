@@ -63,9 +63,11 @@ enum class Stage { Bypass = 1, Miss = 2, NotStored = 3 };
 inline Stage stage_of(Reason reason) { return static_cast<Stage>(static_cast<uint32_t>(reason) / 100); }
 std::string_view name_of(Reason reason);
 
-struct Refusal {
+// Why a command is not looked up, does not hit, or is not stored. It is a verdict; a fault is an exception.
+struct Uncacheable {
   Reason reason = Reason::None;
-  std::string detail;  // The option, file or variable at fault.
+  std::string detail;            // The option, file or variable at fault.
+  std::string_view change_kind;  // Set where `kiln explain` has a more exact code than the reason.
 
   std::string text() const;
 };
@@ -74,17 +76,32 @@ template <typename Value>
 class [[nodiscard]] Result {
  public:
   Result(Value value) : state_(std::move(value)) {}
-  Result(Refusal refusal) : state_(std::move(refusal)) {}
+  Result(Uncacheable why) : state_(std::move(why)) {}
 
   explicit operator bool() const { return state_.index() == 0; }
   Value& operator*() { return std::get<0>(state_); }
   const Value& operator*() const { return std::get<0>(state_); }
   Value* operator->() { return &**this; }
   const Value* operator->() const { return &**this; }
-  const Refusal& refusal() const { return std::get<1>(state_); }
+  const Uncacheable& why() const { return std::get<1>(state_); }
 
  private:
-  std::variant<Value, Refusal> state_;
+  std::variant<Value, Uncacheable> state_;
 };
+
+template <>
+class [[nodiscard]] Result<void> {
+ public:
+  Result() = default;
+  Result(Uncacheable why) : state_(std::move(why)) {}
+
+  explicit operator bool() const { return state_.index() == 0; }
+  const Uncacheable& why() const { return std::get<1>(state_); }
+
+ private:
+  std::variant<std::monostate, Uncacheable> state_;
+};
+
+inline Result<void> ok() { return {}; }
 
 }  // namespace kiln

@@ -1,52 +1,36 @@
 #include "daemon/pipeline/command_key.h"
 
 #include <array>
-#include <numeric>
 
-#include "common/cl/command.h"
-#include "common/roots.h"
-#include "daemon/compilers/nvcc.h"
-#include "daemon/compilers/prefix_maps.h"
-#include "daemon/compilers/variables.h"
-#include "daemon/inputs/machine.h"
+#include "common/base/path_map.h"
+#include "daemon/compilers/driver/prefix_maps.h"
+#include "daemon/compilers/tools/variables.h"
+#include "daemon/inputs/files/machine.h"
+#include "daemon/model/step_paths.h"
 
 namespace kiln {
 namespace {
 
-bool is_in_arguments(std::string_view variable, const pb::Command& command) {
-  return command.has_step() ? variable.starts_with("NVCC_")
-                            : (variable == "CL" || variable == "_CL_") && cl_dialect_of(command.compiler());
-}
-
-// cl reads sources, and writes string literals, in the system's code page.
-const std::string& code_page_mark() {
-  static const std::string mark = [] {
-    std::string bytes(128, '\0');
-    std::iota(bytes.begin(), bytes.end(), '\x80');
-    return mark_of(from_ansi(bytes));
-  }();
-  return mark;
-}
-
 // Names the roots by number wherever that cannot hide a difference between two checkouts.
 class SharedKey {
  public:
-  explicit SharedKey(const pb::Command& command) : command_(command), roots_(command.roots()) {
+  SharedKey(const pb::Command& command, const Driver& driver)
+      : command_(command), path_map_(command.roots()) {
     const Environment environment(command.environment());
     add_exact(kRulesPart, kRules);
-    if (kIsWindows) add_exact("code page", code_page_mark());
+    if (!code_page_identity().empty()) add_exact("code page", placeholder_for(code_page_identity()));
     add_exact("roots", std::to_string(command.roots_size()));
     add_path("directory", command.directory());
     add_path("PWD", command.directory_alias().empty() ? command.directory() : command.directory_alias());
     // From above a root, a relative path can reach into it.
-    is_tied_ = roots_.index_of(command.directory()) &&
-               std::ranges::any_of(roots_.directories(), [&](const std::string& root) {
+    is_tied_ = path_map_.index_of(command.directory()) &&
+               std::ranges::any_of(path_map_.directories(), [&](const std::string& root) {
                  return root != command.directory() && is_within(root, command.directory());
                });
     std::vector<std::string_view> assignments;
     for (const std::string_view assignment : environment.assignments()) {
       const std::string_view name = assignment.substr(0, assignment.find('='));
-      const bool is_spent = is_in_arguments(name, command);
+      const bool is_spent = driver.absorbs_variable(name, command);
       if ((affects_compile(name) && !is_spent) || contains(command.extra_variables(), name))
         assignments.push_back(assignment);
     }
@@ -58,23 +42,23 @@ class SharedKey {
     const std::string_view name = assignment.substr(0, assignment.find('='));
     is_compiler_variable(name)
         ? add_exact("variable", assignment)
-        : add_exact("variable", assignment, std::string(name) + '=' + mark_of(assignment));
+        : add_exact("variable", assignment, std::string(name) + '=' + placeholder_for(assignment));
   }
 
   void tie_to_checkout() { is_tied_ = true; }
 
   void add_exact(std::string_view name, std::string_view text, std::optional<std::string_view> shown = {}) {
-    is_tied_ |= roots_.hide(text) != text;
+    is_tied_ |= path_map_.to_portable(text) != text;
     key_.add(name, text, shown.value_or(text));
   }
   void add_long_text(std::string_view name, std::string_view text) {
-    const std::string hidden = roots_.hide(text);
-    key_.add(name, hidden, mark_of(hidden));
+    const std::string hidden = path_map_.to_portable(text);
+    key_.add(name, hidden, placeholder_for(hidden));
   }
   void add_path(std::string_view name, std::string_view text) {
-    const std::string hidden = roots_.hide(text);
+    const std::string hidden = path_map_.to_portable(text);
     // A root that was not taken for one could still lead another checkout to this one's files.
-    is_tied_ |= std::ranges::any_of(roots_.directories(),
+    is_tied_ |= std::ranges::any_of(path_map_.directories(),
                                     [&](const std::string& root) { return has_text(hidden, root + '/'); });
     key_.add(name, hidden);
   }
@@ -102,51 +86,50 @@ class SharedKey {
 
  private:
   const pb::Command& command_;
-  Roots roots_;
+  PathMap path_map_;
   KeyBuilder key_;
   bool is_tied_ = false;
 };
 
 }  // namespace
 
-Result<Key> command_key(const pb::Command& command, const Invocation& invocation, FileDigests& digests) {
+Result<Key> key_of(const ParsedCommand& parsed, FileDigests& digests) {
+  const pb::Command& command = parsed.command;
+  const Invocation& invocation = parsed.invocation;
+  if (command.has_step()) return step_key(parsed, command.step(), digests);
   const std::optional<Digest> source = digests.of(join_path(command.directory(), invocation.source));
-  if (!source) return Refusal{Reason::UnreadableSource, invocation.source};
-  SharedKey key(command);
+  if (!source) return Uncacheable{Reason::UnreadableSource, invocation.source};
+  SharedKey key(command, parsed.driver);
   key.add_path("compiler", command.compiler());
   key.add_exact("source", source->hex(), source->hex().substr(0, 12));
   key.add_arguments(invocation.arguments);
-  // cl's arguments hold all that is in them, and MSBuild's name every source that is out of date.
   for (const Invocation::ResponseFile& file : invocation.response_files) {
-    if (invocation.kind != Invocation::Kind::Cl) key.add_long_text("response file", file.text);
+    if (!invocation.arguments_hold_response_files) key.add_long_text("response file", file.text);
   }
   for (const std::string& name : invocation.variables)
     key.add_variable((name + '=').append(Environment(command.environment()).value_or(name, "")));
-  if (maps_part_of_a_root(invocation, Roots(command.roots()))) key.tie_to_checkout();
-  if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity(), mark_of(cpu_identity()));
-  if (invocation.targets_this_gpu) key.add_exact("gpu", architectures_in_plan(command.probe_output()));
+  if (maps_part_of_a_root(invocation, PathMap(command.roots()))) key.tie_to_checkout();
+  if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity(), placeholder_for(cpu_identity()));
+  if (invocation.targets_this_gpu)
+    key.add_exact("gpu", parsed.driver.key_part_of_probe(command.probe_output()));
   return std::move(key).finish();
 }
 
-Result<Digest> step_key(const pb::Command& command, const pb::Step& step, FileDigests& digests) {
-  SharedKey key(command);
+Result<Key> step_key(const ParsedCommand& parsed, const pb::Step& step, FileDigests& digests) {
+  const pb::Command& command = parsed.command;
+  SharedKey key(command, parsed.driver);
   key.add_exact("step", step.tool());
   key.add_arguments(step.key_parts());
   if (maps_part_of_a_root({.arguments = {step.key_parts().begin(), step.key_parts().end()}},
-                          Roots(command.roots())))
+                          PathMap(command.roots())))
     key.tie_to_checkout();
   key.add_exact("outputs", std::to_string(step.outputs_size()));  // An entry names them by number.
   for (const std::string& input : step.inputs()) {
     const std::optional<Digest> contents = digests.of_private(path_for_daemon(command, input));
-    if (!contents) return Refusal{Reason::UnreadableSource, input};
+    if (!contents) return Uncacheable{Reason::UnreadableSource, input};
     key.add_exact("input", contents->hex());
   }
-  return std::move(key).finish().digest;
-}
-
-std::string path_for_daemon(const pb::Command& command, const std::string& path) {
-  return is_within(path, kScratch) ? command.scratch() + path.substr(kScratch.size())
-                                   : absolute_path(command.directory(), path);
+  return std::move(key).finish();
 }
 
 }  // namespace kiln

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
+#include "daemon/compilers/driver/driver.h"
 #include "daemon/store/store.h"
-#include "proto/local.pb.h"
 
 namespace kiln {
 
@@ -15,21 +15,21 @@ class Costs {
  public:
   explicit Costs(Store& store) : store_(store) {}
 
-  pb::Demand demand(const Digest& history_key, std::string_view tool) const;
+  pb::Demand demand(const ParsedCommand& parsed) const;
   // Gives each step its memory, and the length of the longest chain that it starts.
-  void estimate(pb::Plan& plan) const;
+  void estimate(pb::Plan& plan, const pb::Command& command) const;
   // 0 if it has not run here.
-  uint64_t known_duration_us(const Digest& history_key) const {
-    return store_.history(history_key).duration_us();
-  }
+  uint64_t known_duration_us(const ParsedCommand& parsed) const;
   bool is_fingerprint_promising(const pb::Step& step) const;
 
-  // `ir_is_new` is set if the run stored its PTX by IR.
-  void learn(const Digest& history_key, std::string_view tool, const pb::Report& report,
-             std::optional<bool> ir_is_new);
-  void learn_of_cutoff(const Digest& history_key);
+  void learn(const ParsedCommand& parsed, const pb::Report& report);
+  // After a run has stored its PTX by IR, and after a hit by IR.
+  void learn_of_ir(const pb::Step& step, bool is_new);
+  void learn_of_cutoff(const pb::Step& step);
 
  private:
+  pb::Demand demand(const Digest& history_key, std::string_view tool, const StepTraits& traits) const;
+
   Store& store_;
 };
 

@@ -1,6 +1,8 @@
 #include "daemon/pipeline/events.h"
 
-#include "common/files.h"
+#include "common/os/files.h"
+#include "daemon/compilers/registry/drivers.h"
+#include "daemon/inputs/review/trace_review.h"
 
 namespace kiln {
 namespace {
@@ -22,7 +24,7 @@ pb::Event event_of(pb::Event::Outcome outcome, const pb::Command& command, const
   event.set_compile(command.started_ns() == 0 ? event.ended_ns() : bounded_moment(command.started_ns()));
   event.set_started_ns(command.has_step() ? event.ended_ns() : event.compile());
   event.set_step(command.step().tool());
-  for (std::string& name : architectures_of(command.step())) event.add_architectures(std::move(name));
+  for (std::string& name : architectures_of(command)) event.add_architectures(std::move(name));
   if (command.has_step()) return event;
   event.set_compiler(program_name(command.compiler()));
   if (invocation == nullptr) return event;
@@ -40,7 +42,7 @@ pb::Event event_of_hit(pb::Event::Outcome outcome, const pb::Command& command, c
   return event;
 }
 
-pb::Event event_of_report(const pb::Report& report, const Invocation* invocation, const Strings& tools) {
+pb::Event event_of_report(const pb::Report& report, const Invocation* invocation) {
   const auto outcome = report.failed()         ? pb::Event::FAILED
                        : report.ran_remotely() ? pb::Event::REMOTE
                                                : pb::Event::LOCAL;
@@ -48,7 +50,7 @@ pb::Event event_of_report(const pb::Report& report, const Invocation* invocation
   if (report.ended_ns() != 0) event.set_ended_ns(bounded_moment(report.ended_ns()));
   if (!report.ran_as_steps())
     event.set_started_ns(event.ended_ns() - bounded_duration(report.compile_us()) * 1000);
-  event.mutable_tools()->Add(tools.begin(), tools.end());
+  for (std::string& tool : tools_of(report)) event.add_tools(std::move(tool));
   event.set_worker(report.worker());
   event.set_work_us(bounded_duration(report.compile_us()));
   event.set_ran_as_steps(report.ran_as_steps());
@@ -56,6 +58,7 @@ pb::Event event_of_report(const pb::Report& report, const Invocation* invocation
   event.set_detail(report.miss().detail());
   event.set_message(report.message());
   event.set_note(report.note());
+  if (report.has_declined()) *event.mutable_declined() = report.declined();
   if (!report.command().has_step()) *event.mutable_roots() = report.command().roots();
   return event;
 }
@@ -71,9 +74,14 @@ pb::Event event_of_span(const pb::Span& span, const pb::Command& command) {
   return event;
 }
 
-Strings architectures_of(const pb::Step& step) {
-  const bool counts = (step.tool() == "cicc" || step.tool() == "ptxas") && !step.architecture().empty();
-  return counts ? Strings{step.architecture()} : Strings();
+Strings architectures_of(const pb::Command& command) {
+  const std::string& architecture = command.step().architecture();
+  return traits_of(command).is_device_pass && !architecture.empty() ? Strings{architecture} : Strings();
+}
+
+Strings tools_of(const pb::Report& report) {
+  const pb::Command& command = report.command();
+  return traits_of(command).is_cuda_tool ? Strings{command.step().tool()} : tools_in(report.trace());
 }
 
 }  // namespace kiln

@@ -1,6 +1,5 @@
 #include "daemon/pipeline/last_compiles.h"
 
-#include "daemon/inputs/input_checker.h"
 #include "daemon/model/reason.h"
 
 namespace kiln {
@@ -14,22 +13,22 @@ std::string source_of(const pb::Command& command, const Invocation& invocation) 
 
 // One source may be compiled to several objects.
 Digest object_key(const pb::Command& command, const Invocation& invocation) {
-  return digest_of(Roots(command.roots())
-                       .hide("last compile of " + source_of(command, invocation) + " to " +
-                             absolute_path(command.directory(), invocation.output)));
+  return digest_of(PathMap(command.roots())
+                       .to_portable("last compile of " + source_of(command, invocation) + " to " +
+                                    absolute_path(command.directory(), invocation.output)));
 }
 
 }  // namespace
 
-Digest source_key(const std::string& source, const Roots& roots) {
-  return digest_of("last compile of " + roots.hide(source));
+Digest source_key(const std::string& source, const PathMap& path_map) {
+  return digest_of("last compile of " + path_map.to_portable(source));
 }
 
 void LastCompiles::note(const pb::Command& command, const Invocation& invocation, const Key& key,
                         const std::string& entry, const std::string& unstored) {
   const Digest state = digest_of(key.digest.raw() + entry + unstored);
   const std::array names = {object_key(command, invocation),
-                            source_key(source_of(command, invocation), Roots(command.roots()))};
+                            source_key(source_of(command, invocation), PathMap(command.roots()))};
   const std::lock_guard lock(mutex_);
   if (noted_.size() > kMaxNoted) noted_.clear();
   for (const Digest& name : names) {
@@ -76,12 +75,12 @@ std::optional<pb::Entry> LastCompiles::find(const Digest& name, std::string* uns
 
 Changes LastCompiles::explain(const pb::Report& report, const Invocation& invocation, const pb::Entry& now) {
   const pb::Command& command = report.command();
-  const Roots roots(command.roots());
+  const PathMap path_map(command.roots());
   const auto reason = static_cast<Reason>(report.miss().reason());
   const std::string source = source_of(command, invocation);
   std::string unstored;
   std::optional<pb::Entry> before = find(object_key(command, invocation), &unstored);
-  if (!before) before = find(source_key(source, roots), &unstored);
+  if (!before) before = find(source_key(source, path_map), &unstored);
 
   Changes changes;
   const bool is_by_change =
@@ -90,14 +89,14 @@ Changes LastCompiles::explain(const pb::Report& report, const Invocation& invoca
     add_change(changes, "upgrade", "");
     return changes;
   }
-  if (before && is_by_change) changes = changes_between(*before, now, source, roots);
+  if (before && is_by_change) changes = changes_between(*before, now, source, path_map);
   if (!changes.empty()) return changes;
   if (!unstored.empty() && is_by_change) {
     add_change(changes, "not_stored", unstored);
   } else if (reason == Reason::NewCommand) {
     add_change(changes, before ? "evicted" : "first", "");
-  } else if (report.miss().detail() == kTiedToCheckout) {
-    add_change(changes, "checkout", "");
+  } else if (!report.miss().change_kind().empty()) {
+    add_change(changes, report.miss().change_kind(), "");
   } else {
     add_change(changes, name_of(reason), report.miss().detail());
   }

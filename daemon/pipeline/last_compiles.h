@@ -4,13 +4,14 @@
 
 #include "daemon/model/invocation.h"
 #include "daemon/model/key.h"
-#include "daemon/report/changes.h"
+#include "daemon/pipeline/entry_comparison.h"
 #include "daemon/store/store.h"
+#include "proto/local.pb.h"
 
 namespace kiln {
 
 // The key under which a source's latest results are known, here and in a shared cache.
-Digest source_key(const std::string& source, const Roots& roots);
+Digest source_key(const std::string& source, const PathMap& path_map);
 
 // Remembers what each source was last compiled from, to tell why the next compile misses.
 class LastCompiles {

@@ -1,53 +1,27 @@
 #include "daemon/pipeline/pipeline.h"
 
-#include <google/protobuf/arena.h>
-
-#include "daemon/compilers/header_listing.h"
-#include "daemon/compilers/nvcc.h"
-#include "daemon/compilers/nvcc_cutoff.h"
-#include "daemon/compilers/nvcc_plan.h"
-#include "daemon/compilers/prefix_maps.h"
-#include "daemon/inputs/machine.h"
-#include "daemon/inputs/nvcc_wrapper.h"
-#include "daemon/inputs/path_kinds.h"
+#include "common/os/log.h"
+#include "daemon/compilers/registry/drivers.h"
+#include "daemon/inputs/files/machine.h"
+#include "daemon/inputs/review/path_kinds.h"
 #include "daemon/pipeline/command_key.h"
 #include "daemon/pipeline/dependencies.h"
+#include "daemon/pipeline/entry_review.h"
 #include "daemon/pipeline/events.h"
-#include "daemon/pipeline/invocation_of.h"
-#include "daemon/pipeline/module_ids.h"
-#include "daemon/reapi/installed_tool.h"
 
 namespace kiln {
 namespace {
 
-bool has_special_output(const pb::Command& command, const Invocation& invocation) {
-  const std::string path = absolute_path(command.directory(), invocation.output);
-  if (invocation.output == "-" || is_kernel_path(path)) return true;
-  const std::optional<Stamp> stamp = stamp_of(path);
+const Uncacheable kEdited{Reason::EditedDuringCompile, "the source or a response file"};
+
+bool has_special_output(const ParsedCommand& parsed) {
+  const std::string path = absolute_path(parsed.command.directory(), parsed.invocation.output);
+  if (parsed.invocation.output == "-" || is_kernel_path(path)) return true;
+  const std::optional<FileStat> stamp = stat_file(path);
   return stamp && !stamp->is_regular();
 }
 
-void ask_for_dry_run(const pb::Command& command, pb::Probe& probe) {
-  for (const std::string& argument :
-       dry_run_arguments({command.arguments().begin(), command.arguments().end()})) {
-    probe.add_arguments(argument);
-  }
-}
-
-bool comes_from_nvcc_itself(const pb::Plan& plan, const pb::Command& command) {
-  const std::string home =
-      join_path(command.directory(), Environment(plan.assignments()).value_or("_HERE_", ""));
-  const std::optional<std::string> nvcc = unwrapped_nvcc(command.compiler());
-  return nvcc && stamp_of(*nvcc) == stamp_of(join_path(home, base_name(*nvcc)));
-}
-
-void add_prefix_maps(const pb::Command& command, const Invocation& invocation,
-                     google::protobuf::RepeatedPtrField<std::string>& options) {
-  for (std::string& option : prefix_map_options(invocation, Roots(command.roots()), command.directory()))
-    options.Add(std::move(option));
-}
-
-pb::Reply split(const Invocation& invocation) {
+pb::Reply answer_split(const Invocation& invocation) {
   pb::Reply reply;
   reply.mutable_split()->set_jobs(invocation.jobs);
   for (const Strings& part : invocation.parts)
@@ -55,183 +29,275 @@ pb::Reply split(const Invocation& invocation) {
   return reply;
 }
 
+pb::Reply answer_probe(const Strings& arguments) {
+  pb::Reply reply;
+  reply.mutable_probe()->mutable_arguments()->Add(arguments.begin(), arguments.end());
+  return reply;
+}
+
 }  // namespace
 
-pb::Reply Pipeline::look_up(const pb::Lookup& lookup) {
-  if (lookup.has_undelivered())
-    parts_.chronicle.add(
-        event_of_hit(pb::Event::UNDELIVERED, lookup.command(), nullptr, lookup.undelivered()));
-  return lookup.command().has_step() ? look_up_step(lookup) : look_up_command(lookup);
-}
+// Acquire.
 
-pb::Reply Pipeline::look_up_command(const pb::Lookup& lookup) {
+pb::Reply Pipeline::look_up(const pb::Lookup& lookup, Look look) {
   const pb::Command& command = lookup.command();
-  const Result<Invocation> invocation = invocation_of(command);
-  if (!invocation) return bypass(lookup, invocation.refusal());
-  if (!invocation->parts.empty()) return split(*invocation);
-  if (has_special_output(command, *invocation))
-    return bypass(lookup, {Reason::SpecialOutput, invocation->output});
-  if (invocation->targets_this_gpu && !command.has_probe_output()) {
+  if (lookup.has_undelivered() && look == Look::First)
+    events_.add(event_of_hit(pb::Event::UNDELIVERED, command, nullptr, lookup.undelivered()));
+
+  const Result<ParsedCommand> parsed = parse_command(command);
+  if (!parsed) return answer_bypass(parsed.why(), lookup);
+  if (!command.has_step()) {
+    if (!parsed->invocation.parts.empty()) return answer_split(parsed->invocation);
+    if (has_special_output(*parsed))
+      return answer_bypass({Reason::SpecialOutput, parsed->invocation.output}, lookup);
+    const Strings probe = command.has_probe_output() ? Strings() : parsed->driver.probe_arguments(*parsed);
+    if (!probe.empty()) return answer_probe(probe);
+  }
+  const Result<Key> key = key_of(*parsed, files_.digests);
+  if (!key) return answer_bypass(key.why(), lookup);
+
+  Result<pb::Hit> hit = find(key->digest, lookup);
+  if (hit) return answer_hit(std::move(*hit), false, *key, lookup, *parsed);
+  // On a miss, the stored steps or the shared cache would bring the wrong result back.
+  if (hit.why().reason == Reason::WrongHit) return answer_bypass(hit.why(), lookup);
+  if (look == Look::First && needs_second_look(lookup)) {
     pb::Reply reply;
-    ask_for_dry_run(command, *reply.mutable_probe());
+    reply.mutable_miss()->set_key(key->digest.raw());
     return reply;
   }
-  const Result<Key> key = command_key(command, *invocation, parts_.files.digests);
-  if (!key) return bypass(lookup, key.refusal());
+  if (fetch(key->digest, lookup, *parsed)) hit = find(key->digest, lookup);
+  return hit ? answer_hit(std::move(*hit), true, *key, lookup, *parsed)
+             : answer_miss(hit.why(), *key, lookup, *parsed);
+}
 
-  pb::Reply reply = hit_or_miss(key->digest, lookup, *invocation);
-  if (reply.has_bypass()) return reply;
-  if (reply.has_hit()) {
-    if (!lookup.only_asks()) parts_.last_compiles.note(command, *invocation, *key, reply.hit().entry());
-    if (lookup.wants_prefix_maps() && invocation->kind != Invocation::Kind::Cl)
-      add_prefix_maps(command, *invocation, *reply.mutable_hit()->mutable_prefix_maps());
-    return reply;
+Result<pb::Hit> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
+  if (lookup.has_undelivered()) return Uncacheable{Reason::Undelivered};
+  if (lookup.recache()) return Uncacheable{Reason::Recache};
+  const pb::Manifest manifest = store_.manifest(key);
+  if (manifest.had_wrong_hit()) return Uncacheable{Reason::WrongHit};
+
+  Uncacheable nearest{Reason::NewCommand};  // Why the most recently used entry does not fit.
+  for (const std::string& raw_id : manifest.entries()) {
+    const Digest id = Digest::from_raw(raw_id);
+    google::protobuf::Arena arena;
+    pb::Entry& entry = *pb::Entry::default_instance().New(&arena);
+    Result<void> fits =
+        store_.read_entry(id, entry) ? checker_.check(entry.inputs(), lookup) : Uncacheable{Reason::Evicted};
+    if (fits && !store_.has_outputs(entry.outputs())) fits = Uncacheable{Reason::Evicted};
+    if (fits) {
+      store_.note_hit(key, id, entry.outputs());
+      pb::Hit hit;
+      hit.set_blob_directory(store_.blob_directory());
+      hit.set_entry(raw_id);
+      hit.set_key(key.raw());
+      *hit.mutable_outputs() = entry.outputs();
+      return hit;
+    }
+    if (nearest.reason == Reason::NewCommand) nearest = fits.why();
   }
-  if (kIsWindows && !installed_tool(command.compiler()))
-    return bypass(lookup, {Reason::UnsupportedCompiler, "a wrapper"});
+  return nearest;
+}
+
+bool Pipeline::fetch(const Digest& key, const pb::Lookup& lookup, const ParsedCommand& parsed) {
+  if (!lookup.has_farm() || lookup.recache() || lookup.has_undelivered()) return false;
+  return shared_cache_.fetch(lookup.farm(), key, [&](const pb::Entry& entry) {
+    return is_safe_entry(entry, parsed.command, parsed.invocation) && checker_.check(entry.inputs(), lookup);
+  });
+}
+
+pb::Reply Pipeline::answer_hit(pb::Hit hit, bool is_fetched, const Key& key, const pb::Lookup& lookup,
+                               const ParsedCommand& parsed) {
+  const pb::Command& command = parsed.command;
+  if (!lookup.only_asks()) {
+    const auto outcome = is_fetched ? pb::Event::SHARED_HIT : pb::Event::HIT;
+    events_.add(event_of_hit(outcome, command, &parsed.invocation, hit.outputs()));
+    if (!command.has_step()) last_compiles_.note(command, parsed.invocation, key, hit.entry());
+  }
+  if (command.has_step() && command.step().arguments().empty()) costs_.learn_of_cutoff(command.step());
+
+  pb::Reply reply;
+  reply.set_note(is_fetched ? "hit in the shared cache" : "hit");
+  if (pb::Entry entry; lookup.wants_inputs() && store_.read_entry(Digest::from_raw(hit.entry()), entry))
+    *reply.mutable_dependencies() = dependencies_of(entry, command, parsed.invocation);
+  if (lookup.wants_prefix_maps() && !command.has_step()) {
+    for (std::string& option : parsed.driver.prefix_maps(parsed)) hit.add_prefix_maps(std::move(option));
+  }
+  localise(*hit.mutable_outputs(), parsed);
+  *reply.mutable_hit() = std::move(hit);
+  return reply;
+}
+
+pb::Reply Pipeline::answer_miss(const Uncacheable& why, const Key& key, const pb::Lookup& lookup,
+                                const ParsedCommand& parsed) {
+  pb::Reply reply;
+  reply.set_note("miss: " + why.text());
   pb::Miss& miss = *reply.mutable_miss();
-  if (kIsWindows)
-    *miss.mutable_listing() = header_listing(command.compiler(), *invocation, command.directory());
-  *miss.mutable_demand() =
-      parts_.costs.demand(history_key(command, *invocation), base_name(command.compiler()));
-  if (invocation->kind == Invocation::Kind::Nvcc && unwrapped_nvcc(command.compiler())) {
-    ask_for_dry_run(command, *miss.mutable_dry_run());
+  miss.set_key(key.digest.raw());
+  miss.set_reason(static_cast<uint32_t>(why.reason));
+  miss.set_detail(why.detail);
+  miss.set_change_kind(std::string(why.change_kind));
+
+  if (const auto done = readers_.of(parsed.command.observer()).prepare(parsed, miss); !done)
+    return answer_bypass(done.why(), lookup);
+  parsed.driver.prepare_run(parsed, miss);
+  *miss.mutable_demand() = costs_.demand(parsed);
+  miss.set_try_fingerprint(is_fingerprint_promising(lookup, parsed));
+  if (lookup.has_farm()) {
+    if (auto plan = executor_.plan(lookup.farm(), parsed, costs_.known_duration_us(parsed)))
+      *miss.mutable_remote_plan() = std::move(*plan);
   }
-  if (invocation->kind == Invocation::Kind::Gnu)
-    add_prefix_maps(command, *invocation, *miss.mutable_extra_arguments());
-  add_offer(lookup, *invocation, history_key(command, *invocation), miss);
+  if (lookup.takes_lease())
+    events_.note_running(miss.key(), event_of(pb::Event::RUNNING, parsed.command, &parsed.invocation));
   return reply;
 }
 
-pb::Reply Pipeline::look_up_step(const pb::Lookup& lookup) {
-  const pb::Step& step = lookup.command().step();
-  const Result<Digest> key = step_key(lookup.command(), step, parts_.files.digests);
-  if (!key) return {};  // The step will say what it lacks.
-  const Result<Invocation> invocation = invocation_of(lookup.command());
-  if (!invocation) return {};
-  pb::Reply reply = hit_or_miss(*key, lookup, *invocation);
-  if (reply.has_miss()) {
-    if (invocation->kind == Invocation::Kind::Cl)
-      *reply.mutable_miss()->mutable_listing() =
-          header_listing(step.arguments(0), *invocation, lookup.command().directory());
-    for (std::string& argument : seed_for_step(lookup.command(), *key))
-      reply.mutable_miss()->add_extra_arguments(std::move(argument));
-    reply.mutable_miss()->set_try_fingerprint(!lookup.recache() && is_fingerprint_promising(lookup));
-    add_offer(lookup, *invocation,
-              step.history_key().empty() ? Digest() : Digest::from_raw(step.history_key()),
-              *reply.mutable_miss());
-  }
-  if (reply.has_hit() && step.arguments().empty())
-    parts_.costs.learn_of_cutoff(Digest::from_raw(step.history_key()));
-  return reply;
-}
-
-bool Pipeline::is_fingerprint_promising(const pb::Lookup& lookup) {
-  const pb::Step& step = lookup.command().step();
-  if (parts_.costs.is_fingerprint_promising(step)) return true;
-  // A fresh machine has no history, but someone else may have stored this file's PTX by its IR.
-  return step.has_cutoff() && lookup.has_farm() &&
-         parts_.costs.known_duration_us(Digest::from_raw(step.history_key())) == 0 &&
-         parts_.farm_desk.has_mark(lookup.farm(), cutoff_mark(step));
-}
-
-void Pipeline::add_offer(const pb::Lookup& lookup, const Invocation& invocation, const Digest& history,
-                         pb::Miss& miss) {
-  if (!lookup.has_farm()) return;
-  if (auto offer = parts_.farm_desk.offer(lookup, invocation, parts_.costs.known_duration_us(history)))
-    *miss.mutable_offer() = std::move(*offer);
-}
-
-pb::Reply Pipeline::bypass(const pb::Lookup& lookup, const Refusal& why) {
+// A step that is bypassed just runs, and then says what it lacks.
+pb::Reply Pipeline::answer_bypass(const Uncacheable& why, const pb::Lookup& lookup) {
   pb::Event event = event_of(pb::Event::BYPASS, lookup.command(), nullptr);
   event.set_reason(static_cast<uint32_t>(why.reason));
   event.set_detail(printable_line(why.detail));
-  if (!lookup.only_asks()) parts_.chronicle.add(event);
+  if (!lookup.only_asks() && !lookup.command().has_step()) events_.add(event);
   pb::Reply reply;
   reply.mutable_bypass();
   reply.set_note("bypass: " + why.text());
   return reply;
 }
 
-pb::Reply Pipeline::hit_or_miss(const Digest& key, const pb::Lookup& lookup, const Invocation& invocation) {
-  pb::Reply reply;
-  Result<pb::Hit> hit = find(key, lookup);
-  // On a miss, the stored steps or the shared cache would bring the wrong result back.
-  if (!hit && hit.refusal().reason == Reason::WrongHit) return bypass(lookup, hit.refusal());
-  const auto holds_here = [&](const pb::Inputs& inputs) { return !checker_.find_change(inputs, lookup); };
-  const bool may_fetch = !hit && lookup.has_farm() && !lookup.recache() && !lookup.has_undelivered();
-  const bool is_fetched = may_fetch && parts_.farm_desk.fetch(lookup, invocation, key, holds_here);
-  if (is_fetched) hit = find(key, lookup);
-  if (hit) {
-    const auto outcome = is_fetched ? pb::Event::SHARED_HIT : pb::Event::HIT;
-    if (!lookup.only_asks())
-      parts_.chronicle.add(event_of_hit(outcome, lookup.command(), &invocation, hit->outputs()));
-    localise(*hit->mutable_outputs(), lookup.command());
-    reply.set_note(is_fetched ? "hit in the shared cache" : "hit");
-    if (pb::Entry entry;
-        lookup.wants_inputs() && parts_.store.read_entry(Digest::from_raw(hit->entry()), entry))
-      *reply.mutable_dependencies() = dependencies_of(entry, lookup.command(), invocation);
-    *reply.mutable_hit() = std::move(*hit);
-  } else {
-    reply.set_note("miss: " + hit.refusal().text());
-    reply.mutable_miss()->set_key(key.raw());
-    reply.mutable_miss()->set_reason(static_cast<uint32_t>(hit.refusal().reason));
-    reply.mutable_miss()->set_detail(hit.refusal().detail);
-    if (lookup.holds_lease())
-      parts_.chronicle.note_running(key.raw(), event_of(pb::Event::RUNNING, lookup.command(), &invocation));
-  }
-  return reply;
+bool Pipeline::is_fingerprint_promising(const pb::Lookup& lookup, const ParsedCommand& parsed) {
+  const pb::Step& step = parsed.command.step();
+  if (!step.has_cutoff() || lookup.recache()) return false;
+  if (costs_.is_fingerprint_promising(step)) return true;
+  // A fresh machine has no history, but someone else may have stored this file's PTX by its IR.
+  return lookup.has_farm() && costs_.known_duration_us(parsed) == 0 &&
+         shared_cache_.fetch(lookup.farm(), cutoff_mark(step),
+                             [](const pb::Entry& mark) { return mark.ByteSizeLong() == 0; });
 }
 
-Result<pb::Hit> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
-  if (lookup.has_undelivered()) return Refusal{Reason::Undelivered};
-  if (lookup.recache()) return Refusal{Reason::Recache};
-  const pb::Manifest manifest = parts_.store.manifest(key);
-  if (manifest.had_wrong_hit()) return Refusal{Reason::WrongHit};
-  std::optional<Refusal> nearest;  // Why the most recently used entry does not fit.
-  for (const std::string& raw_id : manifest.entries()) {
-    const Digest id = Digest::from_raw(raw_id);
-    google::protobuf::Arena arena;
-    pb::Entry& entry = *google::protobuf::Arena::CreateMessage<pb::Entry>(&arena);
-    std::optional<Refusal> change = parts_.store.read_entry(id, entry)
-                                        ? checker_.find_change(entry.inputs(), lookup)
-                                        : Refusal{Reason::Evicted};
-    if (!change && !parts_.store.has_outputs(entry.outputs())) change = Refusal{Reason::Evicted};
-    if (!change) {
-      parts_.store.note_hit(key, id, entry.outputs());
-      pb::Hit hit;
-      hit.set_blob_directory(parts_.store.blob_directory());
-      hit.set_entry(raw_id);
-      hit.set_key(key.raw());
-      *hit.mutable_outputs() = entry.outputs();
-      return hit;
-    }
-    if (!nearest) nearest = change;
-  }
-  return nearest.value_or(Refusal{Reason::NewCommand});
-}
+// Produce.
 
 pb::Reply Pipeline::plan(const pb::PlanRequest& request) {
-  const pb::Command& command = request.command();
-  const Result<Invocation> invocation = invocation_of(command);
+  const Result<ParsedCommand> parsed = parse_command(request.command());
   Result<pb::Plan> plan =
-      !invocation
-          ? invocation.refusal()
-          : plan_nvcc(request.dry_run(), *invocation,
-                      {command.directory(), Roots(command.roots()),
-                       invocation->targets_this_cpu ? cpu_identity() : "", request.early_cutoff()},
-                      Environment(command.environment()),
-                      [&](const std::string& path) { return read_response_file(command.directory(), path); });
-  if (plan && !comes_from_nvcc_itself(*plan, command))
-    plan = Refusal{Reason::UnsupportedCompiler, "a wrapper"};
+      parsed
+          ? parsed->driver.plan(*parsed, request, parsed->invocation.targets_this_cpu ? cpu_identity() : "")
+          : parsed.why();
   pb::Reply reply;
   if (plan) {
-    parts_.costs.estimate(*plan);
+    costs_.estimate(*plan, request.command());
     *reply.mutable_plan() = std::move(*plan);
   } else {
-    reply.set_note(plan.refusal().detail);
+    reply.set_note(plan.why().detail);
   }
   return reply;
+}
+
+pb::Reply Pipeline::execute(const pb::ExecuteRequest& request, const Caller& caller) {
+  const Result<ParsedCommand> parsed = parse_command(request.command());
+  return parsed ? executor_.execute(request, *parsed, caller)
+                : declined(pb::Declined::MUST_RUN_LOCALLY, parsed.why().text());
+}
+
+// Record.
+
+pb::Reply Pipeline::record(const pb::Report& report, const Caller& caller) {
+  const Result<ParsedCommand> parsed = parse_command(report.command());
+  pb::Event event = event_of_report(report, parsed ? &parsed->invocation : nullptr);
+  pb::Reply reply;
+  Result<void> stored = report.command().has_step() ? Uncacheable{Reason::StepNotStored} : kEdited;
+  try {
+    store_.set_max_size(report.max_size());
+    if (parsed) stored = store_result(report, *parsed, caller, event, reply);
+  } catch (const TooLarge& error) {
+    stored = Uncacheable{Reason::TooLarge, error.what()};
+  } catch (const std::exception& error) {
+    stored = Uncacheable{Reason::StoreFailed, error.what()};
+    reply.set_problem(std::string("cannot store results: ") + error.what());
+    log_line(reply.problem());
+  }
+
+  reply.mutable_stored()->set_reason(static_cast<uint32_t>(stored ? Reason::None : stored.why().reason));
+  reply.set_note(report.failed() ? "failed" : stored ? "stored" : "not stored: " + stored.why().text());
+  if (!stored && !report.failed()) {
+    event.set_unstored_reason(reply.stored().reason());
+    event.set_unstored_detail(stored.why().detail);
+  }
+  if (event.changes().empty() && !report.command().has_step())
+    add_change(*event.mutable_changes(), name_of(static_cast<Reason>(event.reason())), event.detail());
+  for (const pb::Span& span : report.spans()) events_.add(event_of_span(span, report.command()));
+  events_.add(event);
+  for (std::string& notice : store_.take_notices()) reply.add_notices(std::move(notice));
+  return reply;
+}
+
+Result<void> Pipeline::store_result(const pb::Report& report, const ParsedCommand& parsed,
+                                    const Caller& caller, pb::Event& event, pb::Reply& reply) {
+  const pb::Command& command = parsed.command;
+  const Invocation& invocation = parsed.invocation;
+  costs_.learn(parsed, report);
+  const Result<Key> key = unchanged_key(report, parsed);
+  if (!key) return key.why();
+
+  Result<pb::Entry> entry = report.failed() ? Uncacheable{Reason::MissingOutput}
+                            : report.unstored_step_reason() != 0
+                                ? Uncacheable{static_cast<Reason>(report.unstored_step_reason()), "in a step"}
+                                : recorder_.make_entry(report, parsed, *reply.mutable_stored());
+  // Once its launcher has stopped waiting, the build is free to put something else in an output's place.
+  if (entry && caller.has_left())
+    entry = Uncacheable{Reason::EditedDuringCompile, "the build went on before its outputs were read"};
+
+  // A command is compared with the last compile of its source, here and on other machines.
+  std::vector<Digest> keys = {key->digest};
+  if (!command.has_step()) {
+    pb::Entry key_alone;
+    pb::Entry& known = entry ? *entry : key_alone;
+    *known.mutable_key_parts() = key->parts;
+    *event.mutable_changes() = last_compiles_.explain(report, invocation, known);
+    if (!entry && !report.failed()) last_compiles_.note(command, invocation, *key, "", entry.why().text());
+    keys.push_back(source_key(event.source(), PathMap(command.roots())));
+  }
+  if (!entry) return entry.why();
+
+  if (report.wants_inputs()) *reply.mutable_dependencies() = dependencies_of(*entry, command, invocation);
+  if (command.step().has_cutoff()) store_by_ir(report, parsed, *entry);
+  // cl's precompiled headers are good only on the machine that made them.
+  const Digest id = invocation.named.creates_precompiled_header ? store_.put_entry(key->digest, *entry)
+                                                                : put_entry(report, keys, *entry);
+  reply.mutable_stored()->set_entry(id.raw());
+  if (!command.has_step()) last_compiles_.note(command, invocation, *key, id.raw());
+  return ok();
+}
+
+Result<Key> Pipeline::unchanged_key(const pb::Report& report, const ParsedCommand& parsed) {
+  const std::string& looked_up = report.miss().key();
+  // Nothing else writes a step's inputs.
+  if (parsed.command.has_step())
+    return looked_up.empty() ? Result<Key>(Uncacheable{Reason::StepNotStored})
+                             : Key{Digest::from_raw(looked_up)};
+  Result<Key> key = key_of(parsed, files_.digests);
+  return key && key->digest.view() == looked_up ? std::move(key) : kEdited;
+}
+
+// A cut-off prints only its fingerprint run's text, so a run that printed more is not stored by its IR.
+void Pipeline::store_by_ir(const pb::Report& report, const ParsedCommand& parsed, pb::Entry entry) {
+  const pb::Step& step = parsed.command.step();
+  const auto is_repeated = [&](const pb::Text& text) { return parsed.driver.fingerprint_repeats(text); };
+  if (entry.outputs().files_size() != step.outputs_size() || !std::ranges::all_of(report.text(), is_repeated))
+    return;
+  const Result<Key> key = step_key(parsed, step.cutoff().from_ir(), files_.digests);
+  if (!key) return;
+  pb::Outputs& outputs = *entry.mutable_outputs();
+  outputs.clear_text();
+  outputs.mutable_files()->DeleteSubrange(1, outputs.files_size() - 1);
+  costs_.learn_of_ir(step, store_.manifest(key->digest).entries().empty());
+  put_entry(report, {key->digest}, entry);
+  if (report.has_farm()) put_entry(report, {cutoff_mark(step)}, {});
+}
+
+Digest Pipeline::put_entry(const pb::Report& report, const std::vector<Digest>& keys,
+                           const pb::Entry& entry) {
+  const Digest id = store_.put_entry(keys[0], entry);
+  if (report.has_farm() && !report.farm().read_only()) shared_cache_.publish(report.farm(), keys, id);
+  return id;
 }
 
 }  // namespace kiln

@@ -1,37 +1,67 @@
 #pragma once
 
-#include "daemon/inputs/input_checker.h"
-#include "daemon/pipeline/result_keeper.h"
+#include "daemon/inputs/facts/input_checker.h"
+#include "daemon/model/event_sink.h"
+#include "daemon/pipeline/costs.h"
+#include "daemon/pipeline/last_compiles.h"
+#include "daemon/pipeline/remote_executor.h"
+#include "daemon/pipeline/result_recorder.h"
+#include "daemon/pipeline/shared_cache.h"
 
 namespace kiln {
 
-// The life of one compile: a lookup and, after a miss, the launcher's report of running it.
-// In between, an nvcc command gets a plan, and each of its steps has a lookup and a report too.
+// The daemon's side of the one path that commands and steps share: acquire, produce, record. The launcher's
+// side is client/execute/obtain.cpp. For any number of threads.
 class Pipeline {
  public:
-  Pipeline(Store& store, Chronicle& chronicle, FarmDesk& farm_desk, FileKnowledge& files)
-      : parts_{store, chronicle, farm_desk, files} {}
+  // The first look is at the local store alone, and never waits. If it misses and needs_second_look(), the
+  // server waits for the key's lease and looks again, this time in the shared cache too.
+  enum class Look { First, Second };
 
-  pb::Reply look_up(const pb::Lookup& lookup);
-  pb::Reply plan(const pb::PlanRequest& request);
-  pb::Reply take_report(const pb::Report& report, const Caller& caller) {
-    return keeper_.take_report(report, caller);
+  Pipeline(Store& store, FileKnowledge& files, SharedCache& shared_cache, RemoteExecutor& executor,
+           EventSink& events)
+      : store_(store), files_(files), shared_cache_(shared_cache), executor_(executor), events_(events) {}
+
+  // Acquire.
+  pb::Reply look_up(const pb::Lookup& lookup, Look look);
+  static bool needs_second_look(const pb::Lookup& lookup) {
+    return lookup.takes_lease() || lookup.has_farm();
   }
-  LastCompiles& last_compiles() { return parts_.last_compiles; }
+  // Produce. The launcher runs what stays on this machine.
+  pb::Reply plan(const pb::PlanRequest& request);
+  pb::Reply execute(const pb::ExecuteRequest& request, const Caller& caller);
+  // Record.
+  pb::Reply record(const pb::Report& report, const Caller& caller);
+
+  LastCompiles& last_compiles() { return last_compiles_; }
 
  private:
-  pb::Reply look_up_command(const pb::Lookup& lookup);
-  pb::Reply look_up_step(const pb::Lookup& lookup);
-  bool is_fingerprint_promising(const pb::Lookup& lookup);
-  void add_offer(const pb::Lookup& lookup, const Invocation& invocation, const Digest& history,
-                 pb::Miss& miss);
-  pb::Reply bypass(const pb::Lookup& lookup, const Refusal& why);
-  pb::Reply hit_or_miss(const Digest& key, const pb::Lookup& lookup, const Invocation& invocation);
   Result<pb::Hit> find(const Digest& key, const pb::Lookup& lookup);
+  bool fetch(const Digest& key, const pb::Lookup& lookup, const ParsedCommand& parsed);
+  pb::Reply answer_hit(pb::Hit hit, bool is_fetched, const Key& key, const pb::Lookup& lookup,
+                       const ParsedCommand& parsed);
+  pb::Reply answer_miss(const Uncacheable& why, const Key& key, const pb::Lookup& lookup,
+                        const ParsedCommand& parsed);
+  pb::Reply answer_bypass(const Uncacheable& why, const pb::Lookup& lookup);
+  bool is_fingerprint_promising(const pb::Lookup& lookup, const ParsedCommand& parsed);
 
-  PipelineParts parts_;
-  InputChecker checker_{parts_.files};
-  ResultKeeper keeper_{parts_};
+  Result<void> store_result(const pb::Report& report, const ParsedCommand& parsed, const Caller& caller,
+                            pb::Event& event, pb::Reply& reply);
+  Result<Key> unchanged_key(const pb::Report& report, const ParsedCommand& parsed);
+  void store_by_ir(const pb::Report& report, const ParsedCommand& parsed, pb::Entry entry);
+  // Under the first key here, and under all of them in the shared cache.
+  Digest put_entry(const pb::Report& report, const std::vector<Digest>& keys, const pb::Entry& entry);
+
+  Store& store_;
+  FileKnowledge& files_;
+  SharedCache& shared_cache_;
+  RemoteExecutor& executor_;
+  EventSink& events_;
+  const TraceReaders readers_;
+  InputChecker checker_{files_};
+  ResultRecorder recorder_{store_, files_, readers_};
+  Costs costs_{store_};
+  LastCompiles last_compiles_{store_};
 };
 
 }  // namespace kiln

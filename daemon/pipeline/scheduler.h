@@ -22,6 +22,7 @@ class Scheduler {
   // Granted or not. Does nothing the second time.
   void release(Id id);
   bool is_granted(Id id) const;
+  size_t size() const { return requests_.size(); }
 
  private:
   struct Request {

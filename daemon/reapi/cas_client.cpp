@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "daemon/reapi/blob_stream.h"
 #include "daemon/reapi/in_parallel.h"
 #include "proto/reapi/bytestream.grpc.pb.h"

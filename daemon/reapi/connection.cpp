@@ -3,9 +3,9 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
-#include "common/files.h"
-#include "common/release.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/config/version.h"
+#include "common/os/files.h"
 #include "daemon/reapi/loopback.h"
 #include "daemon/reapi/sha256.h"
 #include "daemon/reapi/token.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/blob_file.h"
+#include "common/formats/blob_file.h"
 #include "proto/reapi/remote_execution.pb.h"
 
 struct evp_md_ctx_st;

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "common/encoding.h"
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/encoding.h"
+#include "common/base/text.h"
+#include "common/os/files.h"
 
 namespace kiln {
 

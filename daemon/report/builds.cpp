@@ -3,8 +3,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/os/files.h"
 #include "daemon/model/reason.h"
 
 namespace kiln {

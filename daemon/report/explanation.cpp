@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "daemon/model/changes.h"
 #include "daemon/model/reason.h"
-#include "daemon/report/changes.h"
 #include "daemon/report/wording.h"
 
 namespace kiln {
@@ -51,7 +51,7 @@ std::string place_of(const pb::Event& event) {
 std::string unstored_text(const pb::Event& event) {
   return event.unstored_reason() == 0
              ? ""
-             : Refusal{static_cast<Reason>(event.unstored_reason()), event.unstored_detail()}.text();
+             : Uncacheable{static_cast<Reason>(event.unstored_reason()), event.unstored_detail()}.text();
 }
 
 std::string architecture_of(const pb::Event& step) {

@@ -4,9 +4,10 @@
 
 #include <cstring>
 
-#include "common/local_socket.h"
-#include "common/text.h"
-#include "daemon/compilers/variables.h"
+#include "common/base/text.h"
+#include "common/os/local_socket.h"
+#include "common/os/log.h"
+#include "daemon/compilers/tools/variables.h"
 #include "daemon/model/key.h"
 
 namespace kiln {
@@ -23,7 +24,7 @@ void hide_secrets(pb::Event& event) {
     if (change.kind() != "variable" || change.name() == "PWD" || is_compiler_variable(change.name()))
       continue;
     for (std::string* value : {change.mutable_before(), change.mutable_after()}) {
-      if (!value->empty() && !is_mark(*value)) *value = mark_of(*value);
+      if (!value->empty() && !is_placeholder(*value)) *value = placeholder_for(*value);
     }
   }
 }
@@ -63,7 +64,7 @@ void Journal::flush(uint64_t max_bytes) {
     uint64_t kept = 0;
     for (size_t age = 0; age < files.size(); ++age) {
       const std::string path = join_path(directory_, files[files.size() - 1 - age].name);
-      kept += stamp_of(path).value_or(Stamp{}).size;
+      kept += stat_file(path).value_or(FileStat{}).size;
       if (kept > max_bytes - max_bytes / kFilesWhenFull || age >= kMaxFiles) remove_file(path);
     }
     file_ =
@@ -71,18 +72,15 @@ void Journal::flush(uint64_t max_bytes) {
     file_size_ = 0;
   }
   file_size_ += records.size();
-  if (!append_to_file(file_, records)) file_.clear();
+  if (!append_to_file(file_, records)) throw_errno("cannot write " + std::exchange(file_, ""));
 }
 
 Events Journal::read() {
   const std::lock_guard files_lock(files_mutex_);
   Events events;
   for (const DirectoryEntry& file : list_directory(directory_)) {
-    try {
-      parse_records(read_file(join_path(directory_, file.name), kMaxFileSize), events);
-    } catch (const std::system_error&) {
-      continue;  // The others are worth having.
-    }
+    log_failure_of("read the journal",
+                   [&] { parse_records(read_file(join_path(directory_, file.name), kMaxFileSize), events); });
   }
   std::unique_lock lock(pending_mutex_);
   const std::string pending = pending_;

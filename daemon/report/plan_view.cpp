@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "common/roots.h"
-#include "common/words.h"
+#include "common/base/path_map.h"
+#include "common/base/words.h"
 #include "daemon/report/wording.h"
 
 namespace kiln {
@@ -94,10 +94,11 @@ Json steps_of(const pb::PlanView& view) {
                      {"verdict", ""}});
   };
   const pb::Miss& miss = view.lookup().miss();
-  for (const pb::Probe& part : view.lookup().split().parts()) add_whole({}, list_of(part.arguments()));
+  for (const pb::Arguments& part : view.lookup().split().parts()) add_whole({}, list_of(part.arguments()));
   if (steps.empty())
-    add_whole(list_of(kIsWindows ? miss.listing().arguments() : miss.extra_arguments()),
-              list_of(command.arguments()));
+    add_whole(
+        list_of(miss.listing().arguments().empty() ? miss.extra_arguments() : miss.listing().arguments()),
+        list_of(command.arguments()));
   return steps;
 }
 

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "daemon/compilers/tools/tools.h"
 #include "daemon/model/reason.h"
 
 namespace kiln {
@@ -119,8 +120,9 @@ std::string statistics_as_json(const pb::Statistics& statistics, const Settings&
     Json& reasons = json["reasons"][name] = Json::object();
     for (const auto& [reason, count] : reasons_at(stage, counters)) reasons[std::string(reason)] = count;
   }
-  // Scripts can count on these two, even before the first CUDA compile.
-  std::map<std::string, pb::StepCounters> steps = {{"cicc", {}}, {"ptxas", {}}};
+  // Scripts can count on these, even before the first CUDA compile.
+  std::map<std::string, pb::StepCounters> steps;
+  for (const std::string_view tool : kDevicePasses) steps.try_emplace(std::string(tool));
   for (const auto& [tool, step] : counters.steps()) steps[tool] = step;
   for (const auto& [tool, step] : steps)
     json["steps"][tool] = {{"hit", step.hit()}, {"local", step.local()}, {"remote", step.remote()}};

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/settings.h"
+#include "common/config/settings.h"
 #include "daemon/report/wording.h"
 #include "proto/local.pb.h"
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 // What the readable and the JSON forms of all commands share.
 namespace kiln {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <filesystem>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace kiln {
 
@@ -62,11 +62,11 @@ void BlobStore::commit(Staged& blob) const {
 }
 
 bool BlobStore::contains(const Digest& digest) const {
-  return stamp_of(blob_path(directory_, digest)).has_value();
+  return stat_file(blob_path(directory_, digest)).has_value();
 }
 
 uint64_t BlobStore::disk_size(const Digest& digest) const {
-  return in_whole_blocks(stamp_of(blob_path(directory_, digest)).value_or(Stamp{}).size);
+  return in_whole_blocks(stat_file(blob_path(directory_, digest)).value_or(FileStat{}).size);
 }
 
 bool BlobStore::remove(const Digest& digest) const {

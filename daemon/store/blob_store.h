@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "common/blob_file.h"
+#include "common/formats/blob_file.h"
 
 namespace kiln {
 
@@ -34,7 +34,7 @@ class BlobStore {
   // Whether the last daemon got as far as close().
   bool was_closed() const { return was_closed_; }
   void close() const;
-  bool is_open() const { return stamp_of(scratch_).has_value(); }
+  bool is_open() const { return stat_file(scratch_).has_value(); }
 
   const std::string& directory() const { return directory_; }
   // Throws TooLarge past `max_disk_size`.

@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 namespace kiln {
 namespace {
@@ -49,7 +49,7 @@ bool is_well_formed(Item::Kind kind, const std::string& value) {
                              [](const std::string& id) { return id.size() == sizeof(Digest); });
 }
 
-uint64_t inode_of(const std::string& path) { return stamp_of(path).value_or(Stamp{}).inode; }
+uint64_t inode_of(const std::string& path) { return stat_file(path).value_or(FileStat{}).inode; }
 
 class NoLog final : public rocksdb::Logger {
   using Logger::Logv;
@@ -77,6 +77,19 @@ rocksdb::Options small_footprint() {
   return options;
 }
 
+// Older releases of RocksDB take only a plain pointer, and newer ones only a unique_ptr.
+template <typename Database>
+rocksdb::Status open_database(const std::string& directory, std::unique_ptr<Database>& database) {
+  if constexpr (requires { Database::Open(small_footprint(), directory, &database); }) {
+    return Database::Open(small_footprint(), directory, &database);
+  } else {
+    Database* opened = nullptr;
+    rocksdb::Status status = Database::Open(small_footprint(), directory, &opened);
+    database.reset(opened);
+    return status;
+  }
+}
+
 }  // namespace
 
 void Index::require(const rocksdb::Status& status) const {
@@ -100,9 +113,7 @@ std::optional<Message> Index::get(const std::string& key) const {
 }
 
 Index::Index(const std::string& directory) : directory_(directory), oldest_(order_key(0)) {
-  rocksdb::DB* database = nullptr;
-  const rocksdb::Status status = rocksdb::DB::Open(small_footprint(), directory, &database);
-  database_.reset(database);
+  const rocksdb::Status status = open_database(directory, database_);
   try {
     require(status);
     totals_ = get<pb::Totals>(kTotalsKey).value_or(pb::Totals());
@@ -118,7 +129,7 @@ Index::Index(const std::string& directory) : directory_(directory), oldest_(orde
 // RocksDB drops a damaged part of its log without a word, so nothing is left in there.
 Index::~Index() { database_->Flush({}).PermitUncheckedError(); }
 
-bool Index::exists(const std::string& directory) { return stamp_of(directory + "/CURRENT").has_value(); }
+bool Index::exists(const std::string& directory) { return stat_file(directory + "/CURRENT").has_value(); }
 
 void Index::discard() const { remove_file(directory_ + "/CURRENT"); }
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/digest.h"
+#include "common/base/digest.h"
 #include "proto/records.pb.h"
 
 namespace rocksdb {

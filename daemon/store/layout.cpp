@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "common/cache_format.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/config/cache_format.h"
 
 namespace kiln {
 namespace {
@@ -44,7 +44,7 @@ StoreClaim claim_store(const std::string& cache_directory) {
     std::error_code has_no_modes;
     std::filesystem::permissions(directory, std::filesystem::perms::owner_all, has_no_modes);
     // Tells backup programs to skip it.
-    if (const std::string tag = directory + "/CACHEDIR.TAG"; !stamp_of(tag))
+    if (const std::string tag = directory + "/CACHEDIR.TAG"; !stat_file(tag))
       write_for_all(tag, "Signature: 8a477f597d28d172789f06886806bc55\n");
     return {directory, std::move(lock)};
   }
@@ -55,7 +55,7 @@ void remove_traces_of_daemons(const std::string& run_directory) {
   constexpr int64_t kDayNs = 86'400 * kSecondNs;
   for (const DirectoryEntry& file : list_directory(run_directory)) {
     const std::string path = join_path(run_directory, file.name);
-    const std::optional<Stamp> stamp = own_stamp_of(path);
+    const std::optional<FileStat> stamp = lstat_file(path);
     if (!stamp || wall_clock_ns() - stamp->modified_ns < kDayNs) continue;
     if (const Handle lock = path.ends_with(".daemon") ? try_lock(path) : Handle()) {
       for (const char* suffix : {".socket", ".start", ".daemon"})

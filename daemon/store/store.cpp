@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/os/log.h"
 
 namespace kiln {
 namespace {
@@ -84,7 +85,8 @@ bool Store::read_entry(const Digest& id, pb::Entry& entry) const {
   std::string bytes;
   try {
     read_blob(blobs_.directory(), id, [&](std::string_view chunk) { bytes += chunk; });
-  } catch (const std::runtime_error&) {
+  } catch (const std::runtime_error& error) {
+    if (blobs_.contains(id)) log_line(std::string("cannot read an entry: ") + error.what());
     return false;
   }
   return entry.ParseFromString(bytes);
@@ -106,12 +108,23 @@ void Store::note_hit(const Digest& key, const Digest& id, const pb::Outputs& out
 
 Digest Store::put_file(const std::string& path) {
   const Handle file = open_for_reading(path);
-  const Stamp before = stamp_of(file);
-  const uint64_t limit = max_size_;
-  const Digest digest = put_blob([&](const Sink& sink) { read_chunks(file, sink); }, before.size,
-                                 limit == 0 ? UINT64_MAX : limit / 2);
-  if (stamp_of(file) != before) throw std::runtime_error(path + " changed while it was being stored");
+  const FileStat before = stat_file(file);
+  const Digest digest =
+      put_blob([&](const Sink& sink) { read_chunks(file, sink); }, before.size, max_output_size());
+  if (stat_file(file) != before) throw std::runtime_error(path + " changed while it was being stored");
   return digest;
+}
+
+bool Store::keep_blob(const Digest& digest) {
+  if (blobs_.disk_size(digest) > max_output_size()) throw TooLarge();
+  const std::lock_guard lock(write_mutex_);
+  index_.use({Item::Kind::Blob, digest}, std::nullopt);
+  return blobs_.contains(digest);
+}
+
+uint64_t Store::max_output_size() const {
+  const uint64_t limit = max_size_;
+  return limit == 0 ? UINT64_MAX : limit / 2;
 }
 
 Digest Store::put_bytes(std::string_view bytes) {
@@ -186,7 +199,7 @@ std::string Store::mend_record(const std::string& key) {
 
 std::string Store::mend_blob(const Digest& digest) {
   const std::string path = blob_path(blobs_.directory(), digest);
-  const std::optional<Stamp> before = own_stamp_of(path);
+  const std::optional<FileStat> before = lstat_file(path);
   bool is_sound = true;
   try {
     read_blob(blobs_.directory(), digest, [](std::string_view) {});
@@ -194,7 +207,7 @@ std::string Store::mend_blob(const Digest& digest) {
     is_sound = false;
   }
   const std::lock_guard lock(write_mutex_);
-  if (!before || own_stamp_of(path) != before) return "";  // Evicted or stored anew meanwhile.
+  if (!before || lstat_file(path) != before) return "";  // Evicted or stored anew meanwhile.
   const Item item{Item::Kind::Blob, digest};
   const bool is_known = index_.knows(item);
   if (is_sound && is_known) return "";

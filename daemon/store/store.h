@@ -25,6 +25,7 @@ class Store {
   // What the user should hear, once.
   std::vector<std::string> take_notices();
 
+  std::string log_path() const { return claim_.directory + "/daemon.log"; }
   std::string journal_directory() const { return claim_.directory + "/journal"; }
   const std::string& blob_directory() const { return blobs_.directory(); }
   // The entry that was hit or stored last comes first.
@@ -39,6 +40,8 @@ class Store {
   Digest put_blob(const Source& source, uint64_t size, uint64_t max_disk_size = UINT64_MAX);
   // Throws TooLarge, where it would push out most of the others.
   Digest put_file(const std::string& path);
+  // In place of put_file(), for contents that put_blob() has taken. False if they are gone again.
+  bool keep_blob(const Digest& digest);
   Digest put_bytes(std::string_view bytes);
   // Returns its id.
   Digest put_entry(const Digest& key, const pb::Entry& entry);
@@ -77,6 +80,7 @@ class Store {
   std::optional<Digest> unrecorded_hit(const Digest& key) const;
   std::string index_directory() const { return claim_.directory + "/index"; }
   Index open_index();
+  uint64_t max_output_size() const;
   void add_notice(std::string notice);
   void record_hits();
   void make_room_on_disk();

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "daemon/store/store.h"
 
 namespace kiln {
@@ -45,7 +45,7 @@ uint64_t Store::room_for_items() {
   uint64_t overhead = BlobStore::kSizeOfFolders;
   for (const std::string& directory : {index_directory(), journal_directory()}) {
     for (const DirectoryEntry& file : list_directory(directory))
-      overhead += stamp_of(join_path(directory, file.name)).value_or(Stamp{}).size;
+      overhead += stat_file(join_path(directory, file.name)).value_or(FileStat{}).size;
   }
   return limit - std::min(overhead, limit / 2);
 }

@@ -17,7 +17,7 @@ FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
       g++ cmake ninja-build make protobuf-compiler libprotobuf-dev libasio-dev librocksdb-dev libzstd-dev \
       libxxhash-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev libcli11-dev libgrpc++-dev \
-      protobuf-compiler-grpc libssl-dev libcurl4-openssl-dev libevent-dev prometheus-cpp-dev
+      protobuf-compiler-grpc libssl-dev libcurl4-openssl-dev liblz4-dev prometheus-cpp-dev
 WORKDIR /src
 COPY . .
 RUN cmake --preset release && cmake --build --preset release && cmake --install build/release --strip
@@ -26,7 +26,7 @@ RUN cmake --preset release && cmake --build --preset release && cmake --install 
 FROM debian:12-slim AS worker
 RUN apt-get update && apt-get install -y --no-install-recommends \
       bubblewrap ca-certificates libcurl4 libfmt9 libgrpc++1.51 libprotobuf32 librocksdb7.8 \
-      libevent-extra-2.1-7 libevent-openssl-2.1-7 libprometheus-cpp-core1.0 \
+      libprometheus-cpp-core1.0 \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 kiln \
  && install -d -o kiln -g kiln /var/lib/kiln

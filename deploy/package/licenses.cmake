@@ -1,11 +1,11 @@
 # The notices of other people's code in a package, from the Debian packages that it came from.
 
 # Headers and archives, which no list of shared libraries shows.
-set(compiled_in libabsl-dev libasio-dev libcli11-dev libfmt-dev libgrpc++-dev libprotobuf-dev
+set(compiled_in libabsl-dev libasio-dev libcli11-dev libfmt-dev libgrpc++-dev liblz4-dev libprotobuf-dev
   libtomlplusplus-dev libxxhash-dev libzstd-dev nlohmann-json3-dev)
 set(compiled_into_linux ${compiled_in} libc6 libstdc++6)
-set(compiled_into_windows ${compiled_in} gcc-mingw-w64-base libevent-dev librocksdb-dev libz-mingw-w64-dev
-  mingw-w64-common prometheus-cpp-dev)
+set(compiled_into_windows ${compiled_in} gcc-mingw-w64-base librocksdb-dev libz-mingw-w64-dev
+  mingw-w64-common musl-dev prometheus-cpp-dev)
 
 # Sets `result` to the packages that own the files.
 function(find_owners result)

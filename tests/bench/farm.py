@@ -18,7 +18,7 @@ from contenders import Contender, Kiln
 from edits import SOURCES, nvcc
 from timing import Compile, duration, time_compile
 
-sys.path.append(str(Path(__file__).parents[1] / "system"))
+sys.path.append(str(Path(__file__).parents[1] / "system/support"))
 from relay import Relay  # noqa: E402
 
 CLIENT, WORKER, PORT = "10.99.0.1", "10.99.0.2", 8980

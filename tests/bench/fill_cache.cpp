@@ -4,8 +4,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "common/daemon_client.h"
-#include "common/stamp_message.h"
+#include "common/protocol/daemon_client.h"
+#include "common/protocol/stamp_message.h"
 
 namespace kiln {
 namespace {
@@ -16,7 +16,7 @@ void add_access(pb::Trace& trace, const std::string& path, bool is_output) {
   access.add_programs(0);
   access.set_written(is_output);
   access.set_read(!is_output);
-  if (!is_output) *access.mutable_stamp() = to_message(*stamp_of(path));
+  if (!is_output) *access.mutable_stamp() = to_message(*stat_file(path));
 }
 
 void fill(const std::string& directory, int count) {

@@ -1,5 +1,6 @@
 // Simulated clients on one `kiln worker --listen`. Each has a connection of its own, and for each step
 // uploads a tree, runs a command that copies its source, and checks the output and the cached result.
+
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/wait.h>
@@ -9,7 +10,7 @@
 #include <random>
 #include <thread>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "daemon/reapi/cas_client.h"
 #include "proto/reapi/remote_execution.grpc.pb.h"
 

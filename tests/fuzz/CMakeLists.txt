@@ -9,34 +9,35 @@ get_filename_component(root ../.. ABSOLUTE)
 include(${root}/cmake/Dependencies.cmake)
 
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
-file(GLOB compilers CONFIGURE_DEPENDS ${root}/daemon/compilers/*.cpp)
+file(GLOB compilers CONFIGURE_DEPENDS ${root}/daemon/compilers/*/*.cpp)
+list(FILTER compilers EXCLUDE REGEX "/tools/(installed_tool|toolchain_)")
 set(parsers
-  client/steps/line_markers.cpp
-  client/trace/access_log.cpp
-  client/trace/listing.cpp
-  client/verify/essence.cpp
+  client/graph/preprocessed.cpp
+  client/observe/access_log.cpp
+  client/observe/line_markers.cpp
+  client/observe/listing.cpp
   client/verify/fatbin.cpp
+  client/verify/normalized_object.cpp
+  common/base/encoding.cpp
+  common/base/path_map.cpp
+  common/base/words.cpp
   common/cl/command.cpp
   common/cl/debug_options.cpp
   common/cl/nvcc_debug_options.cpp
-  common/encoding.cpp
-  common/local_socket.cpp
-  common/response_files.cpp
-  common/roots.cpp
-  common/settings.cpp
-  common/words.cpp
-  daemon/inputs/include_scan.cpp
-  daemon/inputs/source_scan.cpp
-  daemon/inputs/trace_review.cpp
+  common/config/settings.cpp
+  common/formats/coff.cpp
+  common/os/local_socket.cpp
+  common/os/response_files.cpp
+  daemon/inputs/files/source_scan.cpp
+  daemon/inputs/observers/include_scan.cpp
+  daemon/inputs/review/trace_review.cpp
   daemon/pipeline/command_key.cpp
-  daemon/pipeline/entry_writer.cpp
   daemon/pipeline/events.cpp
-  daemon/pipeline/invocation_of.cpp
   daemon/pipeline/pipeline.cpp
-  daemon/pipeline/result_keeper.cpp
+  daemon/pipeline/result_recorder.cpp
   daemon/report/plan_view.cpp
-  daemon/service.cpp
-  daemon/worker/resource_name.cpp)
+  daemon/server/service.cpp
+  daemon/worker/listen/resource_name.cpp)
 list(TRANSFORM parsers PREPEND ${root}/)
 add_executable(fuzz ${targets} ${compilers} ${parsers})
 
@@ -52,11 +53,11 @@ target_compile_options(fuzz PRIVATE ${sanitizers} -fno-sanitize-recover=all -gli
   -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/uncovered.txt
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-missing-designated-field-initializers -Werror)
 # Optimising would double the build, so only the loops over every letter or table row get it.
-file(GLOB hot ${root}/daemon/compilers/*_options.cpp ${root}/common/words.cpp ${root}/common/cl/command.cpp)
+file(GLOB hot ${root}/daemon/compilers/*/*_options.cpp ${root}/common/base/words.cpp ${root}/common/cl/command.cpp)
 set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 target_link_options(fuzz PRIVATE ${sanitizers} -fuse-ld=lld)
 
 # lld needs no order among archives.
 file(GLOB_RECURSE archives CONFIGURE_DEPENDS ${KILN_BUILD}/libkiln_*.a)
 target_link_libraries(fuzz PRIVATE ${archives} CURL::libcurl RocksDB::rocksdb-shared fmt::fmt gRPC::grpc++
-  OpenSSL::SSL prometheus-cpp::core protobuf::libprotobuf ${LIBEVENT_LIBRARIES} ${XXHASH_ARCHIVE} ${ZSTD_ARCHIVE})
+  OpenSSL::SSL prometheus-cpp::core protobuf::libprotobuf ${LZ4_ARCHIVE} ${XXHASH_ARCHIVE} ${ZSTD_ARCHIVE})

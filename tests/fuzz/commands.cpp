@@ -1,9 +1,11 @@
 // Command lines. An input's text is the arguments, on a line each.
+
 #include "common/cl/debug_options.h"
-#include "daemon/compilers/cl_halves.h"
-#include "daemon/compilers/nvcc.h"
-#include "daemon/compilers/remote_commands.h"
-#include "daemon/compilers/side_outputs.h"
+#include "daemon/compilers/cl/cl_split.h"
+#include "daemon/compilers/driver/side_outputs.h"
+#include "daemon/compilers/gnu/gnu_driver.h"
+#include "daemon/compilers/nvcc/nvcc_parser.h"
+#include "daemon/compilers/registry/drivers.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {
@@ -19,7 +21,7 @@ Result<Invocation> parse(const std::string& compiler, const Parts& parts) {
         return parts.reader()(path);
       });
   if (!invocation) {
-    REQUIRE(stage_of(invocation.refusal().reason) == Stage::Bypass);
+    REQUIRE(stage_of(invocation.why().reason) == Stage::Bypass);
     return invocation;
   }
   REQUIRE(invocation->response_files.size() == files_read);
@@ -28,7 +30,11 @@ Result<Invocation> parse(const std::string& compiler, const Parts& parts) {
   pb::Command command;
   command.set_compiler(compiler);
   command.mutable_arguments()->Add(arguments.begin(), arguments.end());
-  remote_commands(command, *invocation);
+  const Driver& driver = *driver_for(compiler);
+  for (const pb::ObserverKind observer : {pb::SYSTEM_CALLS, pb::HEADER_LISTING}) {
+    command.set_observer(observer);
+    driver.remote_commands({command, driver, traits_of(command), *invocation});
+  }
   return invocation;
 }
 
@@ -61,7 +67,7 @@ const Target kCl("cl_command", [](std::string_view input) {
   for (const char* compiler : {"cl", "clang-cl"}) {
     const Result<Invocation> invocation = parse(compiler, Parts(input));
     if (!invocation) continue;
-    if (invocation->parts.empty()) halve_cl(*cl_dialect_of(compiler), *invocation);
+    if (invocation->parts.empty()) split_cl(*cl_dialect_of(compiler), *invocation);
     // Each is run as it is here, and one that split again would never end.
     for (const Strings& part : invocation->parts) {
       const Result<Invocation> one =

@@ -1,8 +1,11 @@
 // Line markers, the depfiles made of them, Windows compilers' lists of headers, and the roots in all these.
+
 #include <stdexcept>
 
-#include "client/steps/line_markers.h"
-#include "client/trace/listing.h"
+#include "client/graph/preprocessed.h"
+#include "client/observe/line_markers.h"
+#include "client/observe/listing.h"
+#include "common/base/path_map.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {
@@ -13,11 +16,11 @@ constexpr size_t kMaxFileSize = 16 << 20;
 const Target kLineMarkers("line_markers", [](std::string_view input) {
   const std::string path = put("a.ii", input);
   const std::string copy = join_path(scratch(), "shared.ii");
-  copy_with_roots_hidden(path, copy, Roots(Strings()), "");
+  write_portable_copy(path, copy, PathMap(Strings()), "");
   REQUIRE(read_file(copy, kMaxFileSize) == input);
-  const Roots roots(Strings{"/src", "/src/build"});
-  copy_with_roots_hidden(path, copy, roots, "");
-  REQUIRE(roots.reveal(read_file(copy, kMaxFileSize)) == roots.reveal(input));
+  const PathMap path_map(Strings{"/src", "/src/build"});
+  write_portable_copy(path, copy, path_map, "");
+  REQUIRE(path_map.to_local(read_file(copy, kMaxFileSize)) == path_map.to_local(input));
 
   pb::Depfile depfile;
   depfile.set_path(join_path(scratch(), "a.d"));
@@ -46,7 +49,7 @@ const Target kListing("header_listing", [](std::string_view input) {
     const pb::Trace trace = log.take();
     REQUIRE(trace.gap() == pb::Trace::NONE || trace.listed_headers().empty());
     for (const std::string& listed : trace.listed_headers())
-      REQUIRE(is_absolute(listed) && (format == pb::Listing::LINE_MARKERS || stamp_of(listed)));
+      REQUIRE(is_absolute(listed) && (format == pb::Listing::LINE_MARKERS || stat_file(listed)));
   }
 });
 
@@ -60,9 +63,9 @@ const Target kRoots("roots", [](std::string_view input) {
   }
   // Compilers write the numbered names too, and those are meant to be revealed.
   if (has_text(parts.text, "/kiln-root/")) return;
-  const Roots plain(directories);
-  for (const Roots& roots : {plain, plain.escaped_for_make()})
-    REQUIRE(roots.reveal(roots.hide(parts.text)) == parts.text);
+  const PathMap plain(directories);
+  for (const PathMap& path_map : {plain, plain.escaped_for_make()})
+    REQUIRE(path_map.to_local(path_map.to_portable(parts.text)) == parts.text);
 });
 
 }  // namespace

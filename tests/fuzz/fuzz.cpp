@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 

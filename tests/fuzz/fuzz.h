@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/environment.h"
-#include "common/response_files.h"
+#include "common/os/environment.h"
+#include "common/os/response_files.h"
 
 // Stops the fuzzer, which then keeps the input.
 #define REQUIRE(condition) ((condition) ? void() : kiln::fuzz::fail(#condition, __FILE__, __LINE__))

@@ -1,6 +1,7 @@
 // ELF, COFF, fatbins and PTX.
-#include "client/verify/essence.h"
-#include "daemon/compilers/coff.h"
+
+#include "client/verify/normalized_object.h"
+#include "daemon/compilers/cl/type_server.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {
@@ -8,7 +9,7 @@ namespace {
 
 const Target kObject("object", [](std::string_view input) {
   // With no part, any two files would compare as equal.
-  REQUIRE(!essence_of_file(input, true).empty());
+  REQUIRE(!normalize_object(input, true).empty());
   REQUIRE(!refers_to_type_server(put("a.obj", input)) || has_text(input, ".debug$T"));
 });
 

@@ -1,6 +1,7 @@
 // What `nvcc --dryrun` prints.
-#include "daemon/compilers/nvcc.h"
-#include "daemon/compilers/nvcc_plan.h"
+
+#include "daemon/compilers/nvcc/nvcc_parser.h"
+#include "daemon/compilers/nvcc/nvcc_plan.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {
@@ -12,7 +13,7 @@ void require_runnable(const pb::Plan& plan) {
   uint32_t index = 0;
   for (const pb::Step& step : plan.steps()) {
     REQUIRE(!step.arguments().empty() && !step.outputs().empty());
-    REQUIRE(!step.hides_roots() || step.outputs_size() == 2);
+    REQUIRE(!step.has_portable_copy() || step.outputs_size() == 2);
     for (const uint32_t earlier : step.after()) REQUIRE(earlier < index);
     for (const std::string& input : step.inputs())
       REQUIRE(producers.contains(input) && contains(step.after(), producers[input]));
@@ -25,10 +26,10 @@ void require_runnable(const pb::Plan& plan) {
 
 void check_plan(std::string_view input, bool is_for_windows) {
   const Parts parts(input);
-  const Roots roots(input.size() % 2 == 0 ? Strings() : Strings{"/src"});
+  const PathMap path_map(input.size() % 2 == 0 ? Strings() : Strings{"/src"});
   const Result<pb::Plan> plan =
       plan_nvcc(parts.text, {.source = "p.cu", .output = "p.o", .is_for_windows = is_for_windows},
-                {"/src", roots, "", true}, parts.environment(), parts.reader());
+                {"/src", path_map, "", true}, parts.environment(), parts.reader());
   if (plan) require_runnable(*plan);
   REQUIRE(has_text(architectures_in_plan(parts.text), "sm_") == has_text(parts.text, "sm_"));
 }

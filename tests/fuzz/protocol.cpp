@@ -1,13 +1,14 @@
 // The local protocol: its frames, and requests as far as a daemon with a real store takes them.
+
 #include <google/protobuf/stubs/logging.h>
 #include <sys/socket.h>
 
 #include <array>
 
-#include "common/local_socket.h"
-#include "common/stamp_message.h"
+#include "common/os/local_socket.h"
+#include "common/protocol/stamp_message.h"
 #include "daemon/pipeline/scheduler.h"
-#include "daemon/service.h"
+#include "daemon/server/service.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/wire_mutator.h"
 
@@ -63,7 +64,7 @@ void move_to_scratch(pb::Command& command) {
 void move_to_scratch(pb::Trace& trace) {
   for (pb::Access& access : *trace.mutable_accesses()) {
     access.set_path(absolute_path(scratch(), access.path()));
-    const std::optional<Stamp> stamp = stamp_of(access.path());
+    const std::optional<FileStat> stamp = stat_file(access.path());
     if (stamp && access.has_stamp()) *access.mutable_stamp() = to_message(*stamp);
   }
 }
@@ -72,7 +73,7 @@ void move_to_scratch(pb::Trace& trace) {
 void keep_local(pb::Request& request) {
   if (request.has_lookup()) request.mutable_lookup()->clear_farm();
   if (request.has_report()) request.mutable_report()->clear_farm();
-  if (request.has_dispatch()) request.clear_dispatch();
+  if (request.has_execute()) request.clear_execute();
   if (pb::Inspection inspection;
       request.has_inspection() && inspection.ParseFromString(request.inspection())) {
     if (inspection.has_dashboard_port()) inspection.clear_dashboard_port();
@@ -83,7 +84,7 @@ void keep_local(pb::Request& request) {
 
 pb::Reply answer(const pb::Request& request) {
   pb::Reply reply;
-  REQUIRE(reply.ParseFromString(service().answer(request).SerializeAsString()));
+  REQUIRE(reply.ParseFromString(service().answer(request, {}, Pipeline::Look::Second).SerializeAsString()));
   return reply;
 }
 
@@ -104,7 +105,9 @@ void run_compile(pb::Request& request) {
 }
 
 // Whatever two launchers ask for, the second gets its turn.
-void lend_twice(const pb::Lease& lease) {
+void lend_twice(const pb::Lease::Slot& slot) {
+  pb::Lease lease;
+  *lease.mutable_slot() = slot;
   Scheduler scheduler;
   int grants = 0;
   const Scheduler::Id first = scheduler.request(lease, [&] { ++grants; });
@@ -123,7 +126,7 @@ void check_request(std::string_view input) {
   pb::Request request;
   if (!request.ParseFromString(receive_all(frame(input)).at(0))) return;
   keep_local(request);
-  if (request.has_lease()) return lend_twice(request.lease());
+  if (request.has_slot()) return lend_twice(request.slot());
   if (request.has_report()) return run_compile(request);
   if (request.has_lookup()) move_to_scratch(*request.mutable_lookup()->mutable_command());
   if (request.has_plan()) move_to_scratch(*request.mutable_plan()->mutable_command());

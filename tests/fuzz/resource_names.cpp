@@ -1,5 +1,5 @@
 #include "daemon/reapi/remote_error.h"
-#include "daemon/worker/resource_name.h"
+#include "daemon/worker/listen/resource_name.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {

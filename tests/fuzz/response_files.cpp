@@ -1,7 +1,8 @@
 // The encodings of response files, and the ways of splitting them into words.
+
 #include <system_error>
 
-#include "common/words.h"
+#include "common/base/words.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {

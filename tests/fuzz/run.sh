@@ -11,7 +11,7 @@ out=$PWD/build/fuzz
 deploy/install-dependencies.sh clang-19 libclang-rt-19-dev lld-19 llvm-19 bubblewrap
 if [ -z "${KILN_FUZZ_BASE:-}" ]; then
   cmake --preset release >/dev/null
-  cmake --build --preset release --target kilnd
+  cmake --build --preset release --target kiln
 fi
 cmake -S tests/fuzz -B "$out" -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 \
   -DKILN_BUILD="${KILN_FUZZ_BASE:-$PWD/build/release}" >/dev/null

@@ -1,8 +1,8 @@
 // The values of settings. An input's text has lines like KEY VALUE.
-#include "common/settings.h"
 
 #include <stdexcept>
 
+#include "common/config/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {

@@ -1,6 +1,7 @@
 // The two scanners of sources.
-#include "daemon/inputs/include_scan.h"
-#include "daemon/inputs/source_scan.h"
+
+#include "daemon/inputs/files/source_scan.h"
+#include "daemon/inputs/observers/include_scan.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {

@@ -13,7 +13,7 @@ from commands import Command
 from module_ids import has_process_id, with_kilns_seed
 from records import record, record_of
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "system/support"))
 
 from box import BINARIES  # noqa: E402
 from workers import Worker  # noqa: E402

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Bazel 9 from conda-forge into build/tools/bazel, for tests/system/test_bazel_client.py.
+# Installs Bazel 9 from conda-forge into build/tools/bazel, for tests/system/worker/test_bazel_client.py.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

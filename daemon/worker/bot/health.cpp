@@ -6,7 +6,8 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include "common/process.h"
+#include "common/os/log.h"
+#include "common/os/process.h"
 
 namespace kiln {
 
@@ -29,7 +30,7 @@ Health::Health(const std::string& address) {
   if (!server_->grpc) throw std::runtime_error("cannot listen on " + address);
   set_ready(false);
   server_->grpc->GetHealthCheckService()->SetServingStatus("live", true);
-  say("health checks on " + address.substr(0, address.rfind(':') + 1) + std::to_string(port));
+  say_and_log("health checks on " + address.substr(0, address.rfind(':') + 1) + std::to_string(port));
 }
 
 Health::~Health() {

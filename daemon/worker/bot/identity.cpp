@@ -2,16 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "common/files.h"
-#include "common/process.h"
+#include "common/os/files.h"
+#include "common/os/log.h"
+#include "common/os/process.h"
 #include "daemon/reapi/toolchain.h"
-#include "daemon/worker/host.h"
+#include "daemon/worker/base/host.h"
 
 namespace kiln {
 
 std::string bot_id(const WorkerOptions& options) {
   // Containers share the kernel and often the path, but no two running workers share a directory.
-  const Stamp directory = stamp_of(options.dir).value_or(Stamp());
+  const FileStat directory = stat_file(options.dir).value_or(FileStat());
   const re::Digest place =
       sha256_of(fmt::format("{} {} {}", machine_id(), directory.device, directory.inode));
   return options.name + '-' + place.hash().substr(0, 12);
@@ -38,8 +39,8 @@ bots::Worker describe_worker(uint32_t slots, const Strings& toolchain_ids) {
   for (size_t index = 0; index < std::min(toolchain_ids.size(), kMaxToolchains); ++index)
     add_property(kToolchainProperty, toolchain_ids[index]);
   if (toolchain_ids.size() > kMaxToolchains) {
-    say(fmt::format("offering only {} of {} toolchains, since more would slow the server down",
-                    kMaxToolchains, toolchain_ids.size()));
+    say_and_log(fmt::format("offering only {} of {} toolchains, since more would slow the server down",
+                            kMaxToolchains, toolchain_ids.size()));
   }
   return worker;
 }

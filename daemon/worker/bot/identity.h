@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/worker/options.h"
+#include "daemon/worker/base/options.h"
 #include "proto/reapi/bots.pb.h"
 
 namespace kiln {

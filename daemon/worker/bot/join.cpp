@@ -2,10 +2,10 @@
 
 #include <future>
 
+#include "daemon/worker/base/stop_signals.h"
 #include "daemon/worker/bot/session.h"
-#include "daemon/worker/listen/address.h"
-#include "daemon/worker/stop_signals.h"
-#include "daemon/worker/worker_site.h"
+#include "daemon/worker/status/address.h"
+#include "daemon/worker/status/worker_site.h"
 
 namespace kiln {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "common/process.h"
+#include "common/os/log.h"
+#include "common/os/process.h"
 #include "daemon/reapi/cas_client.h"
 
 namespace kiln {
@@ -40,8 +41,8 @@ bots::Lease run_lease(Executor& executor, SchedulerLink& link, const bots::Lease
   Job job{.remote = &blobs, .cancellation = std::move(cancellation)};
   const re::ExecuteResponse response = execute(executor, job, lease.payload());
   const std::chrono::duration<double> time = Connection::Clock::now() - start;
-  say(fmt::format("finished {} in {:.3f} s: {}", name_of(job.action_digest), time.count(),
-                  outcome_of(response)));
+  say_and_log(fmt::format("finished {} in {:.3f} s: {}", name_of(job.action_digest), time.count(),
+                          outcome_of(response)));
 
   bots::Lease completed;
   completed.set_id(lease.id());

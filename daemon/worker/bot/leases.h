@@ -7,7 +7,7 @@
 #include "daemon/worker/bot/alarm.h"
 #include "daemon/worker/bot/identity.h"
 #include "daemon/worker/bot/link.h"
-#include "daemon/worker/executor.h"
+#include "daemon/worker/execute/executor.h"
 
 namespace kiln {
 

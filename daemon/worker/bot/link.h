@@ -2,7 +2,7 @@
 
 #include "daemon/reapi/connection.h"
 #include "daemon/reapi/sha256.h"
-#include "daemon/worker/options.h"
+#include "daemon/worker/base/options.h"
 
 namespace kiln {
 

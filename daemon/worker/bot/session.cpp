@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "common/process.h"
+#include "common/os/log.h"
+#include "common/os/process.h"
 #include "proto/reapi/bots.grpc.pb.h"
 
 namespace kiln {
@@ -36,7 +37,7 @@ BotSession::BotSession(const WorkerOptions& options, Executor& executor, Health&
 void BotSession::drain() {
   is_draining_ = true;
   alarm_.ring();
-  say("finishing the running actions; a second signal hands them back");
+  say_and_log("finishing the running actions; a second signal hands them back");
 }
 
 void BotSession::hand_back() {
@@ -138,12 +139,12 @@ void BotSession::note_joined() {
   fault_.reset();
   retry_delay_ = {};
   health_.set_ready(!is_draining_);
-  say(fmt::format("joined {} as {}; slots: {}, toolchains: {}", options_.join, session_.bot_id(),
-                  options_.slots, toolchain_ids_.size()));
+  say_and_log(fmt::format("joined {} as {}; slots: {}, toolchains: {}", options_.join, session_.bot_id(),
+                          options_.slots, toolchain_ids_.size()));
 }
 
 void BotSession::note_fault(grpc::StatusCode code, const std::string& text) {
-  if (fault_ != code) say(fmt::format("cannot work for {}: {}; trying again", options_.join, text));
+  if (fault_ != code) say_and_log(fmt::format("cannot work for {}: {}; trying again", options_.join, text));
   fault_ = code;
   is_joined_ = false;
   health_.set_ready(false);

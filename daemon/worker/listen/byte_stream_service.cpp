@@ -1,6 +1,6 @@
 #include "daemon/reapi/blob_stream.h"
+#include "daemon/worker/listen/resource_name.h"
 #include "daemon/worker/listen/services.h"
-#include "daemon/worker/resource_name.h"
 #include "proto/reapi/bytestream.grpc.pb.h"
 
 namespace kiln {
@@ -29,7 +29,7 @@ class ByteStreamService final : public stream::ByteStream::Service {
         read_range(resource.digest, request->read_offset(), length, sink);
       };
       stream::ReadResponse response;
-      std::unique_lock turn(backend_.turns);
+      std::unique_lock turn(backend_.cpus);
       const Sink send = [&](std::string_view bytes) {
         if (response.data().size() >= kChunkBytes) {
           turn.unlock();
@@ -60,7 +60,7 @@ class ByteStreamService final : public stream::ByteStream::Service {
                             [&](std::string_view bytes) { writer.write(bytes); });
       for (int64_t offset = 0;;) {
         if (request.write_offset() != offset) refuse_as_invalid("a write starts at 0 and leaves no gap");
-        std::unique_lock turn(backend_.turns);
+        std::unique_lock turn(backend_.cpus);
         receiver.add(request.data());
         turn.unlock();
         response->set_committed_size(offset += std::ssize(request.data()));

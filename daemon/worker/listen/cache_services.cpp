@@ -5,11 +5,11 @@
 #include <unordered_set>
 
 #include "daemon/reapi/blob_stream.h"
-#include "daemon/worker/limits.h"
+#include "daemon/worker/base/limits.h"
+#include "daemon/worker/cas/stored_message.h"
 #include "daemon/worker/listen/results.h"
 #include "daemon/worker/listen/services.h"
-#include "daemon/worker/stored_message.h"
-#include "daemon/worker/toolchains.h"
+#include "daemon/worker/toolchains/toolchains.h"
 #include "proto/reapi/remote_execution.grpc.pb.h"
 
 namespace kiln {
@@ -116,7 +116,7 @@ class StorageService final : public re::ContentAddressableStorage::Service {
   grpc::Status BatchUpdateBlobs(Context* context, const re::BatchUpdateBlobsRequest* request,
                                 re::BatchUpdateBlobsResponse* response) override {
     return backend_.answer(*context, Right::Write, [&] {
-      const std::lock_guard turn(backend_.turns);
+      const std::lock_guard turn(backend_.cpus);
       int64_t room = kMaxBatchBytes;
       require_batch_count(request->requests_size());
       for (const auto& part : request->requests()) take_from_batch(std::ssize(part.data()), room);
@@ -131,7 +131,7 @@ class StorageService final : public re::ContentAddressableStorage::Service {
   grpc::Status BatchReadBlobs(Context* context, const re::BatchReadBlobsRequest* request,
                               re::BatchReadBlobsResponse* response) override {
     return backend_.answer(*context, Right::Read, [&] {
-      const std::lock_guard turn(backend_.turns);
+      const std::lock_guard turn(backend_.cpus);
       int64_t room = kMaxBatchBytes;
       require_batch_count(request->digests_size());
       for (const re::Digest& digest : request->digests()) take_from_batch(digest.size_bytes(), room);

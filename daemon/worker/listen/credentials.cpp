@@ -3,7 +3,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <openssl/pem.h>
 
-#include "common/files.h"
+#include "common/os/files.h"
 
 namespace kiln {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "daemon/worker/options.h"
+#include "daemon/worker/base/options.h"
 
 namespace grpc {
 class ServerCredentials;

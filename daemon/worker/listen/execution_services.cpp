@@ -1,4 +1,4 @@
-#include "daemon/worker/blob_fetcher.h"
+#include "daemon/worker/cas/blob_fetcher.h"
 #include "daemon/worker/listen/operation_stream.h"
 #include "proto/reapi/operations.grpc.pb.h"
 #include "proto/reapi/remote_execution.grpc.pb.h"

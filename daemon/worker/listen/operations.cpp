@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "common/process.h"
-#include "daemon/worker/disk_cache.h"
-#include "daemon/worker/failure.h"
-#include "daemon/worker/limits.h"
+#include "common/os/log.h"
+#include "common/os/process.h"
+#include "daemon/worker/base/failure.h"
+#include "daemon/worker/base/limits.h"
+#include "daemon/worker/cas/disk_cache.h"
 
 namespace kiln {
 namespace {
@@ -104,12 +105,12 @@ void Operations::execute(const std::shared_ptr<Run>& run, Job job) {
   const auto response = std::make_shared<const re::ExecuteResponse>(executor_.execute(job));
   const int code = response->status().code();
   if (code == grpc::INTERNAL || code == grpc::RESOURCE_EXHAUSTED)
-    say(fmt::format("action {}: {}", name_of(run->action_digest), response->status().message()));
+    say_and_log(fmt::format("action {}: {}", name_of(run->action_digest), response->status().message()));
   if (code == grpc::OK && response->result().exit_code() == 0 && job.action && !job.action->do_not_cache()) {
     try {
       executor_.cache().put_result(run->action_digest, response->result());
     } catch (const std::exception& error) {
-      say(fmt::format("cannot cache action {}: {}", name_of(run->action_digest), error.what()));
+      say_and_log(fmt::format("cannot cache action {}: {}", name_of(run->action_digest), error.what()));
     }
   }
   std::unique_lock lock(mutex_);

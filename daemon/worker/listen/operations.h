@@ -7,7 +7,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "daemon/worker/executor.h"
+#include "daemon/worker/execute/executor.h"
 
 namespace kiln {
 

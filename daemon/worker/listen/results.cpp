@@ -1,8 +1,8 @@
 #include "daemon/worker/listen/results.h"
 
-#include "daemon/worker/failure.h"
-#include "daemon/worker/limits.h"
-#include "daemon/worker/stored_message.h"
+#include "daemon/worker/base/failure.h"
+#include "daemon/worker/base/limits.h"
+#include "daemon/worker/cas/stored_message.h"
 
 namespace kiln {
 namespace {

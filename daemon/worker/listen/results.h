@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/text.h"
-#include "daemon/worker/disk_cache.h"
+#include "common/base/text.h"
+#include "daemon/worker/cas/disk_cache.h"
 
 // The action cache's rules.
 namespace kiln {

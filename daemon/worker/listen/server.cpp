@@ -5,15 +5,16 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include "common/machine_limits.h"
-#include "common/process.h"
-#include "daemon/worker/limits.h"
-#include "daemon/worker/listen/address.h"
+#include "common/os/log.h"
+#include "common/os/machine_limits.h"
+#include "common/os/process.h"
+#include "daemon/worker/base/limits.h"
+#include "daemon/worker/base/stop_signals.h"
 #include "daemon/worker/listen/credentials.h"
 #include "daemon/worker/listen/services.h"
-#include "daemon/worker/status.h"
-#include "daemon/worker/stop_signals.h"
-#include "daemon/worker/worker_site.h"
+#include "daemon/worker/status/address.h"
+#include "daemon/worker/status/status.h"
+#include "daemon/worker/status/worker_site.h"
 #include "proto/status.grpc.pb.h"
 
 namespace kiln {
@@ -52,7 +53,7 @@ void tune(grpc::ServerBuilder& builder) {
 void drain(Operations& operations) {
   operations.drain(false);
   if (operations.is_idle()) return;
-  say("finishing the running actions; a second signal cancels them");
+  say_and_log("finishing the running actions; a second signal cancels them");
   while (!operations.is_idle()) {
     if (wait_for_stop_signal(20ms)) return operations.drain(true);
   }
@@ -67,7 +68,7 @@ int run_server(const WorkerOptions& options) {
   const Access access(options.tokens);
   Executor executor(options);
   Operations operations(executor);
-  Turns turns(machine_limits().cores + 1);
+  CpuSemaphore cpus(machine_limits().cores + 1);
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   CallQueue calls(builder);
@@ -75,7 +76,7 @@ int run_server(const WorkerOptions& options) {
                         executor.activity(),
                         executor.cache(),
                         executor.toolchains(),
-                        turns,
+                        cpus,
                         calls,
                         options.slots == 0 ? nullptr : &operations};
   Services services;

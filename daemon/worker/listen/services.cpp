@@ -1,6 +1,7 @@
 #include "daemon/worker/listen/services.h"
 
-#include "common/process.h"
+#include "common/os/log.h"
+#include "common/os/process.h"
 
 namespace kiln {
 
@@ -16,7 +17,7 @@ grpc::Status status_after(const std::function<void()>& body) {
     return grpc::Status::OK;
   } catch (const std::exception& error) {
     const google::rpc::Status status = status_of(error);
-    if (status.code() == grpc::INTERNAL) say(status.message());
+    if (status.code() == grpc::INTERNAL) say_and_log(status.message());
     return {static_cast<grpc::StatusCode>(status.code()), status.message()};
   }
 }

@@ -3,13 +3,14 @@
 #include <grpcpp/impl/codegen/service_type.h>
 #include <grpcpp/server_context.h>
 
-#include "daemon/worker/activity.h"
-#include "daemon/worker/disk_cache.h"
-#include "daemon/worker/failure.h"
-#include "daemon/worker/listen/access.h"
+#include "daemon/worker/base/failure.h"
+#include "daemon/worker/cas/disk_cache.h"
+#include "daemon/worker/execute/activity.h"
 #include "daemon/worker/listen/call_queue.h"
+#include "daemon/worker/listen/cpu_semaphore.h"
 #include "daemon/worker/listen/operations.h"
-#include "daemon/worker/listen/turns.h"
+#include "daemon/worker/status/access.h"
+#include "daemon/worker/toolchains/toolchains.h"
 
 namespace kiln {
 
@@ -25,7 +26,7 @@ struct Backend {
   Activity& activity;
   DiskCache& cache;
   const Toolchains& toolchains;
-  Turns& turns;
+  CpuSemaphore& cpus;
   CallQueue& calls;
   Operations* operations;  // Null on a server that is only a cache.
 

@@ -64,6 +64,8 @@ endfunction()
 add_library(thread_atexit STATIC thread_atexit.cpp)
 add_library(fmt STATIC ${SOURCES}/fmtlib/src/format.cc)
 
+add_library(lz4 STATIC ${SOURCES}/lz4/lib/lz4.c)
+
 add_library(xxhash STATIC ${SOURCES}/xxhash/xxhash.c)
 target_compile_options(xxhash PRIVATE -O2)
 
@@ -74,16 +76,6 @@ target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM $<$<NOT:$<BOOL:${FOR_RE
 
 file(GLOB_RECURSE prometheus_sources ${SOURCES}/prometheus-cpp/core/src/*.cc)
 add_unity_library(prometheus 100 ${prometheus_sources})
-
-# libevent's headers depend on the platform, and its sources have those for Windows.
-set(libevent ${SOURCES}/libevent)
-file(COPY ${libevent}/include/event2 ${libevent}/WIN32-Code/nmake/event2 DESTINATION ${CMAKE_INSTALL_PREFIX}/include)
-file(GLOB event_sources ${libevent}/*.c)
-list(FILTER event_sources EXCLUDE REGEX
-  "/(arc4random|devpoll|epoll.*|evdns|event_tagging|evport|evrpc|evthread_pthread|kqueue|poll|select)\\.c$")
-add_library(event STATIC ${event_sources})
-target_include_directories(event PRIVATE ${libevent}/compat ${libevent}/WIN32-Code ${libevent}/WIN32-Code/nmake)
-target_compile_definitions(event PRIVATE EVENT__HAVE_OPENSSL EVENT__HAVE_STDINT_H)
 
 append_listed_sources(lite_sources protobuf cmake/libprotobuf-lite.cmake "set(libprotobuf_lite_files")
 append_listed_sources(protobuf_sources protobuf cmake/libprotobuf.cmake "set(libprotobuf_files")

@@ -12,10 +12,10 @@ case $* in
 esac
 work=$prefix/unfinished
 
-source_packages=(abseil fmtlib grpc libevent libzstd prometheus-cpp protobuf rocksdb xxhash)
+source_packages=(abseil fmtlib grpc libzstd lz4 prometheus-cpp protobuf rocksdb xxhash)
 # These are the same on every platform. They are copied because /usr/include also has glibc's.
 debian_headers=(absl asio asio.hpp CLI fmt google/protobuf grpc grpcpp nlohmann prometheus rocksdb toml++
-  xxhash.h zstd.h zstd_errors.h)
+  lz4.h xxhash.h zstd.h zstd_errors.h)
 
 # Prints a deb-src line for each repository from which this machine gets Debian 12's main packages.
 # Updates are left out: their superseded sources vanish, and point releases take them in.
@@ -73,7 +73,7 @@ install_openssl_and_curl() {
 }
 
 deploy/install-dependencies.sh clang-19 lld-19 llvm-19 g++-mingw-w64-x86-64-posix libz-mingw-w64-dev dpkg-dev \
-  wine wine64
+  musl-dev wine wine64
 
 # The host's protoc and headers must match the libraries, so an upgrade of them is a reason to build again.
 fingerprint=$({
@@ -90,6 +90,7 @@ echo "Building the dependencies for Windows, which takes $duration"
 rm -rf "$prefix"
 mkdir -p "$prefix"/{bin,include,lib,licenses} "$work"
 (cd /usr/include && cp -rLp --parents "${debian_headers[@]}" "$prefix/include")
+cp -p /usr/include/*-linux-musl/elf.h "$prefix/include" # Unlike glibc's, it stands alone.
 install_openssl_and_curl
 fetch_sources
 cmake -S "$recipe" -B "$work/build" -G Ninja --log-level=WARNING --toolchain "$recipe/toolchain.cmake" \

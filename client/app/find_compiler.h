@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/os/environment.h"
+#include "common/os/process.h"
+
+namespace kiln {
+
+// Finds the real program behind the first argument, never kiln itself under a compiler's name.
+std::optional<CommandLine> find_compiler(Strings arguments, const Environment& environment,
+                                         const std::string& directory);
+
+}  // namespace kiln

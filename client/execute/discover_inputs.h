@@ -1,0 +1,13 @@
+#pragma once
+
+#include "client/execute/local_runner.h"
+
+namespace kiln {
+
+// Runs what the remote plan asks for, to learn what a worker needs, and fills in those parts of a
+// request. It may write `spare_file`. Nothing if the job has to run here.
+std::optional<pb::ExecuteRequest> discover_inputs(const Job& job, LocalRunner& local,
+                                                  const std::string& spare_file,
+                                                  const std::stop_token& cancelled);
+
+}  // namespace kiln

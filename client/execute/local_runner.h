@@ -1,0 +1,67 @@
+#pragma once
+
+#include "client/execute/job_tokens.h"
+#include "client/link/session.h"
+#include "client/observe/observer.h"
+
+namespace kiln {
+
+// One process to run: a whole compile, or a step.
+struct Job {
+  const pb::Command& command;  // As the daemon knows it.
+  CommandLine line;
+  pb::Demand demand;
+  const pb::Miss* miss =
+      &pb::Miss::default_instance();  // Says how to observe it, and whether it may go to a worker.
+  Strings scratch_outputs;
+  const AccessLog* sources = nullptr;  // What a compiler may quote in its diagnostics.
+  std::string output_file;             // Takes its standard output, whose line markers then list its headers.
+  // Called on a thread of its own, if the step's early outputs are seen to be complete before it ends.
+  // Returning true ends the step, since its result is known.
+  std::function<bool()> on_early_outputs;
+};
+
+struct JobOutcome {
+  ProcessResult run;
+  pb::Report report;  // With the trace, and where it ran.
+};
+
+// What a run that learns a job's inputs asks of the pool. It has the top priority, since workers wait for it.
+pb::Demand discovery_demand();
+
+// Runs a launcher's processes on this machine, each in its turn. Safe for many threads.
+class LocalRunner {
+ public:
+  // The right to run one process.
+  struct Turn {
+    JobTokens::Token token;
+    Handle slot;
+    std::unique_lock<std::mutex> alone;
+  };
+
+  LocalRunner(const pb::Command& command, Session& session, Observers observers);
+
+  Session& session() const { return session_; }
+  // Throws if there is no such program.
+  std::string find_program(const std::string& name) const;
+
+  // Nothing if it is cancelled first.
+  std::optional<Turn> wait_for_turn(const pb::Demand& demand, const std::stop_token& cancelled,
+                                    SlotClass slot_class = SlotClass::Ordinary);
+  // These throw NoObserver or CannotStart. The first needs a turn.
+  ProcessResult run_now(const Job& job, AccessLog& log, const std::stop_token& cancelled) const;
+  ProcessResult run(const Job& job, AccessLog& log, const std::stop_token& cancelled = {});
+
+ private:
+  ProcessSpec process_for(const Job& job) const;
+
+  const std::string directory_;
+  const Strings assignments_;
+  const Environment environment_;
+  Session& session_;
+  const Observers observers_;
+  JobTokens tokens_;
+  std::mutex alone_;  // Without the daemon's pool, processes run one at a time.
+};
+
+}  // namespace kiln

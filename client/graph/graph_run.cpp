@@ -1,0 +1,192 @@
+#include "client/graph/graph_run.h"
+
+#include <future>
+
+#include "client/execute/scratch.h"
+#include "client/graph/preprocessed.h"
+#include "client/graph/step_run.h"
+
+namespace kiln {
+namespace {
+
+pb::Command command_for_steps(pb::Command command, const pb::Plan& plan, const Scratch& scratch) {
+  command.set_scratch(scratch.real_path());
+  auto& environment = *command.mutable_environment();
+  for (const std::string& assignment : plan.assignments()) {
+    const std::string_view name = std::string_view(assignment).substr(0, assignment.find('=') + 1);
+    const auto old =
+        std::ranges::find_if(environment, [&](const std::string& other) { return other.starts_with(name); });
+    *(old == environment.end() ? environment.Add() : &*old) = assignment;
+  }
+  return command;
+}
+
+// The compiler has words of its own for a signal. And a step may fail only for the way that kiln runs it.
+bool needs_compiler_itself(const pb::Plan& plan, const pb::Step& step, const ProcessResult& run) {
+  if (run.may_be_observers_fault) return true;
+  if (!run.failed()) return false;
+  if (plan.is_unproven()) return !blames_source(step, run);
+  // A wrapper may close the scratch directory's descriptor.
+  const bool lost_scratch = run.printed(kScratch) && (!step.names_input_in_text() || run.printed("open"));
+  const bool lost_directory = !step.directory().empty() && !blames_source(step, run);
+  return run.signal != 0 || lost_scratch || lost_directory;
+}
+
+// Lets later steps wait for one step's early outputs.
+class EarlyOutputs {
+ public:
+  // Only the first call counts.
+  void announce(bool are_complete) {
+    std::call_once(once_, [&] { promise_.set_value(are_complete); });
+  }
+  bool wait() const { return std::shared_future(are_complete_).get(); }
+
+ private:
+  std::once_flag once_;
+  std::promise<bool> promise_;
+  std::shared_future<bool> are_complete_ = promise_.get_future();
+};
+
+class GraphRun {
+ public:
+  GraphRun(const pb::Plan& plan, const pb::Command& command, Session& session, Observers observers,
+           AccessLog& log)
+      : plan_(plan),
+        log_(log),
+        scratch_(absolute_path(command.directory(), plan.temporary_directory())),
+        command_(command_for_steps(command, plan, scratch_)),
+        runner_(command_, session, observers, log),
+        cancelled_(plan.steps_size()),
+        early_outputs_(plan.steps_size()),
+        outcomes_(plan.steps_size()) {}
+
+  ~GraphRun() {
+    cancel_after(-1);
+    for (const auto& outcome : outcomes_) {
+      if (outcome.valid()) outcome.wait();
+    }
+  }
+
+  // nvcc runs steps in order and stops at the first that fails. Taking their outcomes in that order
+  // gives the same text and status, whichever ended first.
+  void run(GraphOutcome& total) {
+    for (int index = 0; index < plan_.steps_size(); ++index) {
+      outcomes_[index] = std::async(std::launch::async, [this, index] {
+        const std::shared_ptr<void> at_end(nullptr, [&](void*) { early_outputs_[index].announce(false); });
+        return run_step(index);
+      });
+    }
+    if (!plan_.driver_text().empty()) add_text(true, plan_.driver_text(), total.whole.run.text);
+    for (int index = 0; index < plan_.steps_size(); ++index) {
+      if (plan_.has_depfile() && static_cast<int>(plan_.depfile().steps_before()) == index) {
+        note_output(plan_.depfile().path());
+        pb::Depfile depfile = plan_.depfile();
+        for (std::string& path : *depfile.mutable_preprocessed())
+          path = as_seen_by_steps(path, scratch_.real_path());
+        write_depfile(depfile, command_.directory());
+      }
+      add(plan_.steps(index), outcomes_[index].get(), total);
+      if (total.whole.run.failed()) return;
+    }
+  }
+
+ private:
+  StepOutcome run_step(int index) {
+    const pb::Step& step = plan_.steps(index);
+    for (const uint32_t needed : step.after()) {
+      if (std::shared_future(outcomes_[needed]).get().run.failed()) return {{.exit_status = 1}};
+    }
+    for (const uint32_t needed : step.after_early_outputs()) {
+      if (!early_outputs_[needed].wait()) return {{.exit_status = 1}};
+    }
+    const auto announce = [&] { early_outputs_[index].announce(true); };
+    StepOutcome outcome = runner_.obtain_step(step, cancelled_[index].get_token(), announce);
+    // Steps need more room than nvcc does, so it gets its own try.
+    if (!outcome.run.lost_output.empty()) {
+      cancel_after(index);
+      throw std::runtime_error(outcome.run.lost_output);
+    }
+    outcome.run.failed() ? cancel_after(index) : announce();
+    return outcome;
+  }
+
+  void cancel_after(int index) {
+    while (++index < plan_.steps_size()) cancelled_[index].request_stop();
+  }
+
+  void add(const pb::Step& step, const StepOutcome& outcome, GraphOutcome& total) {
+    const ProcessResult& run = outcome.run;
+    pb::Report& report = total.whole.report;
+    total.whole.run.peak_bytes = std::max(total.whole.run.peak_bytes, run.peak_bytes);
+    total.whole.run.exit_status = run.exit_status;
+    total.last_step = step.label();
+    if (needs_compiler_itself(plan_, step, run)) throw std::runtime_error(step.label() + " ended abnormally");
+    for (const pb::Text& text : run.text) add_text(text.is_stderr(), text.bytes(), total.whole.run.text);
+    total.whole.run.text_overflowed |= run.text_overflowed;
+    total.whole.run.duration_us += run.duration_us;
+    if (step.preprocesses() && run.ended_ns != 0) {
+      pb::Span& span = *report.add_spans();
+      span.set_tool(step.tool());
+      span.set_started_ns(run.ended_ns - static_cast<int64_t>(run.duration_us) * 1000);
+      span.set_duration_us(run.duration_us);
+    }
+    if (!outcome.note.empty()) total.note += "; " + step.tool() + " here: " + outcome.note;
+    report.mutable_step_entries()->Add(outcome.entries.begin(), outcome.entries.end());
+    if (report.unstored_step_reason() == 0) report.set_unstored_step_reason(outcome.unstored_reason);
+    for (const std::string& path : outcome.outputs) {
+      if (!is_within(path, kScratch) && !is_within(path, scratch_.real_path())) note_output(path);
+    }
+  }
+
+  void add_text(bool is_stderr, const std::string& bytes, Texts& texts) const {
+    pb::Text& text = *texts.Add();
+    text.set_is_stderr(is_stderr);
+    text.set_bytes(
+        PathMap(command_.roots()).to_local(replace_all(bytes, kScratch, plan_.temporary_directory())));
+  }
+
+  void note_output(const std::string& path) {
+    log_.record(absolute_path(command_.directory(), path), Use::Write, 0);
+  }
+
+  const pb::Plan& plan_;
+  AccessLog& log_;
+  const Scratch scratch_;
+  const pb::Command command_;
+  StepRunner runner_;
+  std::vector<std::stop_source> cancelled_;
+  std::vector<EarlyOutputs> early_outputs_;
+  std::vector<std::shared_future<StepOutcome>> outcomes_;
+};
+
+}  // namespace
+
+GraphOutcome run_graph(const pb::Plan& plan, const pb::Command& command, Session& session,
+                       Observers observers, AccessLog& log) {
+  GraphOutcome outcome;
+  try {
+    GraphRun(plan, command, session, observers, log).run(outcome);
+  } catch (const std::exception& error) {
+    throw StepsFailed(error.what(), std::move(outcome));
+  }
+  outcome.whole.report.set_ran_as_steps(true);
+  return outcome;
+}
+
+Strings foresee_steps(pb::Plan& plan, const pb::Command& command, Session& session, Observers observers) {
+  const Scratch scratch(absolute_path(command.directory(), plan.temporary_directory()));
+  const pb::Command for_steps = command_for_steps(command, plan, scratch);
+  AccessLog log;
+  StepRunner runner(for_steps, session, observers, log);
+  Strings verdicts;
+  for (pb::Step& step : *plan.mutable_steps()) {
+    const auto is_there = [&](const std::string& input) {
+      return stat_file(as_seen_by_steps(input, scratch.real_path())).has_value();
+    };
+    verdicts.push_back(std::ranges::all_of(step.inputs(), is_there) ? runner.foresee(step)
+                                                                    : "depends on an earlier step");
+  }
+  return verdicts;
+}
+
+}  // namespace kiln

@@ -1,0 +1,73 @@
+#include "client/graph/preprocessed.h"
+
+#include <unordered_set>
+
+#include "client/observe/line_markers.h"
+#include "common/os/files.h"
+
+namespace kiln {
+namespace {
+
+// clang writes bytes beyond ASCII in octal, and nvcc copies that as it is.
+bool has_other_escapes(std::string_view name) {
+  const std::vector<std::string_view> pieces = split(name, '\\');
+  return std::any_of(pieces.begin() + 1, pieces.end(), [](std::string_view piece) {
+    return piece.empty() || std::isdigit(static_cast<unsigned char>(piece[0])) == 0;
+  });
+}
+
+Strings headers_for_depfile(const std::string& path, const pb::Depfile& depfile) {
+  Strings headers;
+  for_each_marker(read_file(path, kMaxPreprocessedSize), [&](std::string_view name, std::string_view flags) {
+    if (has_other_escapes(name)) throw std::runtime_error("the file name " + std::string(name));
+    if (flags.starts_with(" 1") && (depfile.system_headers() || !has_text(flags, " 3")))
+      headers.emplace_back(name);
+  });
+  return headers;
+}
+
+// cl's markers do not tell an #include from a #line.
+Strings headers_for_windows_depfile(const std::string& path, const pb::Depfile& depfile,
+                                    const std::string& directory) {
+  Strings headers = files_in_markers(path, directory);
+  const std::string source = absolute_path(directory, depfile.source());
+  std::erase_if(
+      headers, [&](const std::string& header) { return is_same_path(header, source) || !stat_file(header); });
+  return headers;
+}
+
+}  // namespace
+
+void write_depfile(const pb::Depfile& depfile, const std::string& directory) {
+  std::string rule = depfile.target() + " : " + replace_all(depfile.source(), " ", "\\ ");
+  std::string phony_rules;
+  std::unordered_set<std::string> seen = {depfile.source()};
+  for (const std::string& path : depfile.preprocessed()) {
+    for (const std::string& name : kIsWindows ? headers_for_windows_depfile(path, depfile, directory)
+                                              : headers_for_depfile(path, depfile)) {
+      if (!seen.insert(name).second) continue;
+      const std::string escaped = replace_all(name, " ", "\\ ");
+      rule += " \\\n    " + escaped;
+      if (depfile.phony_targets()) phony_rules += '\n' + escaped + ":\n";
+    }
+  }
+  if (!write_all(open_for_rewriting(depfile.path()).get(), rule + '\n' + phony_rules)) {
+    throw_errno("cannot write " + depfile.path());
+  }
+}
+
+void write_portable_copy(const std::string& path, const std::string& copy, const PathMap& path_map,
+                         const std::string& directory) {
+  const std::string text = read_file(path, kMaxPreprocessedSize);
+  std::string result;
+  result.reserve(text.size());
+  const char* copied = text.data();
+  for_each_marker(text, [&](std::string_view name, std::string_view /*flags*/) {
+    result.append(copied, name.data()).append(path_map.to_portable(join_path(directory, name)));
+    copied = name.data() + name.size();
+  });
+  result.append(copied, text.data() + text.size());
+  if (!write_all(open_for_rewriting(copy).get(), result)) throw_errno("cannot write " + copy);
+}
+
+}  // namespace kiln

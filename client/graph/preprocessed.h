@@ -1,0 +1,16 @@
+#pragma once
+
+#include "common/base/path_map.h"
+#include "proto/command.pb.h"
+
+namespace kiln {
+
+// What the launcher makes of a plan's preprocessed files.
+
+// Writes the file that nvcc would. Throws on a name whose escapes nvcc might treat otherwise.
+void write_depfile(const pb::Depfile& depfile, const std::string& directory);
+// The copy is the same in every checkout. Relative names are taken from `directory`.
+void write_portable_copy(const std::string& path, const std::string& copy, const PathMap& path_map,
+                         const std::string& directory);
+
+}  // namespace kiln

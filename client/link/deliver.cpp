@@ -1,0 +1,39 @@
+#include "client/link/deliver.h"
+
+#include <list>
+
+#include "common/formats/blob_file.h"
+
+namespace kiln {
+
+void deliver(const pb::Hit& hit, const PathMap& path_map) {
+  const auto unpack = [&](const pb::OutputFile& output, const Sink& sink) {
+    const Digest digest = Digest::from_raw(output.digest());
+    if (!output.is_depfile()) return read_blob(hit.blob_directory(), digest, sink);
+    std::string text;
+    read_blob(hit.blob_directory(), digest, [&](std::string_view bytes) { text += bytes; });
+    sink(path_map.escaped_for_make().to_local(text));
+  };
+  std::list<AtomicFile> staged;
+  std::vector<const pb::OutputFile*> in_place;
+  for (const pb::OutputFile& output : hit.outputs().files()) {
+    const std::optional<FileStat> old = lstat_file(output.path());
+    if (old && !old->is_regular()) {
+      unpack(output, [](std::string_view) {});  // What goes into a pipe cannot be taken back.
+      in_place.push_back(&output);
+      continue;
+    }
+    AtomicFile& file = staged.emplace_back(output.path());
+    unpack(output, [&](std::string_view bytes) { file.write(bytes); });
+    if (old && output.keeps_mode()) file.set_mode(old->mode);
+  }
+  for (const pb::OutputFile* output : in_place) {
+    const Handle file = open_for_rewriting(output->path());
+    unpack(*output, [&](std::string_view bytes) {
+      if (!write_all(file.get(), bytes)) throw_errno("cannot write " + output->path());
+    });
+  }
+  for (AtomicFile& file : staged) file.commit();
+}
+
+}  // namespace kiln

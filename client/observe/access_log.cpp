@@ -1,0 +1,169 @@
+#include "client/observe/access_log.h"
+
+#include <chrono>
+#include <thread>
+
+#include "common/base/text.h"
+#include "common/formats/elf_layout.h"
+#include "common/os/file_digest.h"
+#include "common/os/stamp_trust.h"
+#include "common/protocol/stamp_message.h"
+
+namespace kiln {
+namespace {
+
+// Past this the report would be over the limit of a message.
+constexpr int kMaxAccesses = 500'000;
+
+bool is_denied(const StatResult& sight) { return !sight.is_present() && !sight.is_absent(); }
+
+bool is_as_first_seen(const pb::Access& access, const StatResult& sight) {
+  const std::optional<FileStat> first = first_stamp(access);
+  if (!first || !sight.is_present())
+    return !first && !sight.is_present() && access.denied() == is_denied(sight);
+  // Names come and go in a directory without making it another one.
+  return first->is_directory() ? sight.stamp.is_directory() : *first == sight.stamp;
+}
+
+void add_once(google::protobuf::RepeatedField<uint32_t>& programs, uint32_t program) {
+  if (!contains(programs, program)) programs.Add(program);
+}
+
+bool is_program(const std::string& path) {
+  try {
+    return read_range(open_for_reading(path), 0, kElfMagic.size()) == kElfMagic;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+AccessLog::AccessLog() { trace_.set_started_ns(wall_clock_ns()); }
+
+uint32_t AccessLog::add_program(pb::Program program) {
+  const std::lock_guard lock(mutex_);
+  *trace_.add_programs() = std::move(program);
+  return trace_.programs_size() - 1;
+}
+
+void AccessLog::record_host_question(uint32_t program) {
+  const std::lock_guard lock(mutex_);
+  if (program < static_cast<uint32_t>(trace_.programs_size()))
+    trace_.mutable_programs(static_cast<int>(program))->set_asked_for_host(true);
+}
+
+void AccessLog::record_observer(pb::ObserverKind kind) {
+  const std::lock_guard lock(mutex_);
+  trace_.set_observer(kind);
+}
+
+void AccessLog::record_gap(pb::Trace::Gap gap) {
+  const std::lock_guard lock(mutex_);
+  if (trace_.gap() == pb::Trace::NONE) trace_.set_gap(gap);
+}
+
+void AccessLog::record_start(const std::string& program) {
+  const std::lock_guard lock(mutex_);
+  trace_.add_started_programs(program);
+}
+
+void AccessLog::record_headers(const Strings& paths) {
+  const std::lock_guard lock(mutex_);
+  trace_.mutable_listed_headers()->Add(paths.begin(), paths.end());
+}
+
+pb::Access* AccessLog::find_or_add(const std::string& path, const StatResult& sight, Use use) {
+  if (const auto known = by_path_.find(path); known != by_path_.end()) {
+    pb::Access& access = *known->second;
+    if (!access.written() && !access.removed() && !is_as_first_seen(access, sight)) access.set_unstable(true);
+    if (use != Use::Resolve) access.set_only_resolved(false);
+    return &access;
+  }
+  if (trace_.accesses_size() == kMaxAccesses) return nullptr;
+  pb::Access* access = trace_.add_accesses();
+  access->set_path(path);
+  by_path_.emplace(access->path(), access);
+  if (sight.is_present()) *access->mutable_stamp() = to_message(sight.stamp);
+  access->set_denied(is_denied(sight));
+  access->set_only_resolved(use == Use::Resolve);
+  return access;
+}
+
+void AccessLog::record(const std::string& path, const StatResult& sight, Use use, uint32_t program) {
+  const std::lock_guard lock(mutex_);
+  pb::Access* access = find_or_add(path, sight, use);
+  if (access == nullptr) return record_gap(pb::Trace::UNSEEN_ACCESS);
+  if (use != Use::Resolve) add_once(*access->mutable_programs(), program);
+  switch (use) {
+    case Use::Resolve:
+    case Use::Probe:
+      break;
+    case Use::Inspect:
+      if (sight.stamp.is_regular()) add_once(*access->mutable_inspectors(), program);
+      break;
+    case Use::Read:
+      if (!sight.is_present() || access->written()) break;
+      add_once(*access->mutable_readers(), program);
+      if (!access->read()) record_first_reading(*access, sight.stamp);
+      break;
+    case Use::List:
+      if (!sight.stamp.is_directory()) break;
+      add_once(*access->mutable_readers(), program);
+      if (!access->listed() && !are_files_settled_)
+        access->set_digest(digest_of_listing(path).value_or(Digest()).raw());
+      access->set_listed(true);
+      break;
+    case Use::Write:
+      access->set_written(true);
+      break;
+    case Use::Update:
+      if (sight.is_present() && !access->written()) access->set_patched(true);
+      access->set_written(true);
+      break;
+    case Use::Append:
+      if (!access->written()) access->set_appended(true);
+      break;
+    case Use::Remove:
+      if (sight.is_present()) access->set_removed(true);
+      break;
+  }
+}
+
+// The daemon hashes the file only after the compile, and must be able to tell that it is still the same.
+void AccessLog::record_first_reading(pb::Access& access, const FileStat& stamp) {
+  const std::string& path = access.path();
+  access.set_read(true);
+  if (!stamp.is_regular() || are_files_settled_ || is_within(path, "/proc") || is_within(path, "/sys"))
+    return;
+  if (!settles(path, stamp)) access.set_unstable(true);
+  try {
+    const Handle file = open_for_reading(path);
+    if (!stamp_will_show_writes(file)) access.set_digest(digest_of_contents(file).raw());
+  } catch (const std::system_error&) {
+    access.set_digest(Digest().raw());  // So that it differs from any file that the daemon can read.
+  }
+}
+
+std::vector<std::string> AccessLog::sources_read() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> paths;
+  for (const pb::Access& access : trace_.accesses()) {
+    if (access.read() && first_stamp(access)->is_regular() && !is_program(access.path()))
+      paths.push_back(access.path());
+  }
+  return paths;
+}
+
+// An edit in the same tick of the file system's clock as the one before leaves the stamp as it was.
+// So the compiler waits for that tick to end before it reads a fresh file.
+bool AccessLog::settles(const std::string& path, const FileStat& stamp) {
+  const int64_t now = wall_clock_ns();
+  if (stamp.is_settled(now) || stamp.changed_ns <= settled_up_to_ns_) return true;
+  const int64_t age = std::max<int64_t>(now - stamp.changed_ns, 0);
+  std::this_thread::sleep_for(std::chrono::nanoseconds(stamp.tick_ns() - age));
+  settled_up_to_ns_ = stamp.changed_ns;
+  return stat_file(path) == stamp;
+}
+
+}  // namespace kiln

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "common/base/text.h"
+#include "common/os/files.h"
+#include "proto/trace.pb.h"
+
+namespace kiln {
+
+// Resolve asks only whether a path is a link, Probe whether it exists, and Inspect for its stamp.
+enum class Use { Resolve, Probe, Inspect, Read, List, Write, Update, Append, Remove };
+
+// Collects a trace. Each use is recorded while the compiler waits, just before it happens.
+// Several runs may share one.
+class AccessLog {
+ public:
+  AccessLog();
+
+  uint32_t add_program(pb::Program program);
+  void record_host_question(uint32_t program);
+  void record(const std::string& path, Use use, uint32_t program) {
+    record(path, try_stat(path), use, program);
+  }
+  void record(const std::string& path, const StatResult& sight, Use use, uint32_t program);
+  void record_observer(pb::ObserverKind kind);
+  void record_gap(pb::Trace::Gap gap);
+  // Where nothing is traced, these two are all that is known.
+  void record_start(const std::string& program);
+  void record_headers(const Strings& paths);
+  // For files that nothing else can change.
+  void assume_files_are_settled() { are_files_settled_ = true; }
+
+  // The files read so far, without programs and libraries.
+  std::vector<std::string> sources_read() const;
+  pb::Trace take() { return std::move(trace_); }
+
+ private:
+  pb::Access* find_or_add(const std::string& path, const StatResult& sight, Use use);
+  void record_first_reading(pb::Access& access, const FileStat& stamp);
+  bool settles(const std::string& path, const FileStat& stamp);
+
+  mutable std::recursive_mutex mutex_;
+  pb::Trace trace_;
+  std::unordered_map<std::string_view, pb::Access*> by_path_;
+  int64_t settled_up_to_ns_ = 0;
+  bool are_files_settled_ = false;
+};
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "common/os/files.h"
+
+namespace kiln {
+
+// A process that acts if the launcher is killed during a traced run. Without a listener, the compiler's file
+// calls would fail, and it could leave a fresh object that lacks code. The guardian kills the compiler's
+// processes, and removes the files that they had begun.
+class Guardian {
+ public:
+  // Guards nothing if no process can be started.
+  explicit Guardian(const Handle& listener);
+  Guardian(const Guardian&) = delete;
+  Guardian& operator=(const Guardian&) = delete;
+  // Dismisses it.
+  ~Guardian();
+
+  void add_process(pid_t process) const { send('P' + std::to_string(process)); }
+  void add_output(const std::string& path) const { send('F' + path); }
+
+ private:
+  void send(const std::string& record) const;
+
+  Handle socket_;
+  pid_t id_ = -1;
+};
+
+}  // namespace kiln

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <system_error>
+
+#include "client/observe/access_log.h"
+#include "client/process/output_capture.h"
+#include "common/os/process.h"
+#include "proto/command.pb.h"
+
+namespace kiln {
+
+struct ProcessSpec {
+  CommandLine line;
+  std::string directory;
+  const Strings& environment;
+  bool changes_directory = false;
+
+  Strings unobserved_programs;  // By name.
+  pb::Listing listing;
+  std::string output_file;  // Takes its standard output. Only with a listing observer.
+
+  // Called at most once, when the process has closed all of these files. An observer need not notice that.
+  Strings early_outputs;
+  std::function<void()> on_early_outputs;
+};
+
+struct ProcessResult {
+  int exit_status = 0;
+  int signal = 0;
+  Texts text;  // Not printed yet.
+  bool text_overflowed = false;
+  uint64_t duration_us = 0;
+  uint64_t peak_bytes = 0;
+  int64_t ended_ns = 0;                 // Set if it ran in a slot of this machine.
+  std::string lost_output;              // Says what it failed to write, though it reported no error.
+  bool was_ended = false;               // Through its stop token.
+  bool may_be_observers_fault = false;  // So it should run again without one.
+
+  bool failed() const { return exit_status != 0 || signal != 0 || was_ended; }
+  bool printed(std::string_view part) const {
+    return std::ranges::any_of(text, [&](const pb::Text& piece) { return has_text(piece.bytes(), part); });
+  }
+};
+
+struct CannotStart : std::system_error {
+  using system_error::system_error;
+};
+
+struct NoObserver : std::runtime_error {
+  NoObserver()
+      : runtime_error("this system does not let kiln see what a compiler reads (seccomp, process_vm_readv)") {
+  }
+};
+
+// One way to run a process and learn what it touched, for any number of threads. The daemon's half is a
+// TraceReader.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual pb::ObserverKind kind() const = 0;
+  // True in a kiln that an observed compiler started, as nvcc does when its gcc is a link to kiln.
+  virtual bool is_watching_us() const = 0;
+  // The process has our umask and limits, and is ended on a stop request. Returns nothing, with nothing run,
+  // if this system does not allow the observer. Throws CannotStart.
+  virtual std::optional<ProcessResult> run(const ProcessSpec& process, AccessLog& log,
+                                           const std::stop_token& stop) const = 0;
+};
+
+// The best comes first.
+using Observers = std::span<const Observer* const>;
+Observers system_observers();
+
+// Uses the first observer that works here. Throws NoObserver or CannotStart.
+ProcessResult run_observed(Observers observers, const ProcessSpec& process, AccessLog& log,
+                           const std::stop_token& stop = {});
+
+}  // namespace kiln

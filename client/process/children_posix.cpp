@@ -1,0 +1,127 @@
+#include "client/process/children_posix.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <optional>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "client/process/process_tree.h"
+
+namespace kiln::children {
+namespace {
+
+// Signals belong to the process, so this does too.
+struct {
+  std::mutex mutex;
+  std::optional<sigset_t> original_mask;
+  int running = 0;
+  int stop_signal = 0;
+  std::vector<const std::function<void()>*> on_stop;
+} state;
+
+[[noreturn]] void stop() {
+  for (const auto* action : state.on_stop) (*action)();
+  exit_like(0, state.stop_signal);
+}
+
+void forward_signals(sigset_t signals) {
+  for (int signal = 0; sigwait(&signals, &signal) == 0;) {
+    const std::lock_guard lock(state.mutex);
+    state.stop_signal = signal;
+    if (state.running == 0) stop();
+    signal_process_tree(getpid(), signal);
+  }
+}
+
+void halt_if_stopping(std::unique_lock<std::mutex>& lock) {
+  if (state.stop_signal == 0) return;
+  if (state.running == 0) stop();
+  lock.unlock();
+  for (;;) pause();
+}
+
+}  // namespace
+
+void watch_signals() {
+  if (state.original_mask) return;
+  // With SIGCHLD ignored, the kernel would discard the compiler's status.
+  std::signal(SIGCHLD, SIG_DFL);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    struct sigaction current {};
+    sigaction(signal, nullptr, &current);
+    if (current.sa_handler != SIG_IGN) sigaddset(&signals, signal);
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, &state.original_mask.emplace());
+  std::thread(forward_signals, signals).detach();
+}
+
+const sigset_t& original_signal_mask() {
+  watch_signals();
+  return *state.original_mask;
+}
+
+void unwatch_signals() {
+  if (state.original_mask) pthread_sigmask(SIG_SETMASK, &*state.original_mask, nullptr);
+}
+
+void start(const std::function<void()>& spawn) {
+  std::unique_lock lock(state.mutex);
+  halt_if_stopping(lock);
+  spawn();
+  ++state.running;
+}
+
+void finish() {
+  std::unique_lock lock(state.mutex);
+  --state.running;
+  halt_if_stopping(lock);
+}
+
+int run(const CommandLine& command) {
+  posix_spawnattr_t attributes{};
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &original_signal_mask());
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  pid_t id = 0;
+  int error = 0;
+  int status = 0;
+  start([&] {
+    error = posix_spawn(&id, command.program.c_str(), nullptr, &attributes, command.argv().data(), environ);
+  });
+  posix_spawnattr_destroy(&attributes);
+  if (error == 0) TEMP_FAILURE_RETRY(waitpid(id, &status, 0));
+  finish();
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + command.program);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+OnStop::OnStop(std::function<void()> action) : action_(std::move(action)) {
+  const std::lock_guard lock(state.mutex);
+  state.on_stop.push_back(&action_);
+}
+
+OnStop::~OnStop() {
+  const std::lock_guard lock(state.mutex);
+  std::erase(state.on_stop, &action_);
+}
+
+void exit_like(int exit_status, int signal) {
+  if (signal != 0) {
+    std::signal(signal, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+    raise(signal);
+  }
+  _exit(signal != 0 ? 128 + signal : exit_status);
+}
+
+}  // namespace kiln::children

@@ -1,0 +1,44 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <map>
+#include <system_error>
+#include <vector>
+
+#include "client/process/process_tree.h"
+#include "common/os/files.h"
+
+namespace kiln {
+namespace {
+
+std::multimap<int, int> children_by_parent() {
+  std::multimap<int, int> children;
+  for (const DirectoryEntry& entry : list_directory("/proc")) {
+    const int process = std::atoi(entry.name.c_str());
+    if (process == 0) continue;
+    try {
+      // "PID (NAME) STATE PARENT ...", where NAME can hold anything.
+      const std::string status = read_file("/proc/" + entry.name + "/stat", 4096);
+      children.emplace(std::atoi(status.substr(status.rfind(')') + 4).c_str()), process);
+    } catch (const std::exception&) {
+      continue;  // It ended meanwhile.
+    }
+  }
+  return children;
+}
+
+}  // namespace
+
+void signal_process_tree(int root, int signal) {
+  const std::multimap<int, int> children = children_by_parent();
+  std::vector<int> tree = {root};
+  for (size_t next = 0; next < tree.size(); ++next) {
+    const auto [first, last] = children.equal_range(tree[next]);
+    for (auto child = first; child != last; ++child) tree.push_back(child->second);
+  }
+  std::erase(tree, getpid());
+  for (const int process : tree) kill(process, signal);
+}
+
+}  // namespace kiln

@@ -1,1 +1,0 @@
-target_sources(kiln PRIVATE essence.cpp fatbin.cpp hit_check.cpp)

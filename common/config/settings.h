@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/os/environment.h"
+
+namespace kiln {
+
+// Members are named as their keys in kiln.toml.
+struct Settings {
+  std::string dir;
+  uint64_t max_size = 0;
+  bool disable = false;
+  bool recache = false;
+  std::string log;
+  uint64_t idle_timeout = 0;
+  Strings extra_variables;
+  bool ignore_source_times = false;
+  Strings base_dir;
+  std::optional<uint64_t> jobs;  // Unset, like the next, where the machine decides.
+  std::optional<uint64_t> max_memory;
+  bool split_nvcc = true;
+  bool early_cutoff = true;
+  bool keeps_pdb = false;  // cl_debug
+  double verify_hits = 0;  // From 0 to 1.
+  uint64_t http_port = 0;
+  std::string remote;
+  std::string remote_token;
+  std::string remote_token_file;
+  std::string remote_ca;
+  std::string remote_cert;
+  std::string remote_key;
+  bool remote_allow_insecure = false;
+  bool remote_read_only = false;
+  bool remote_execute = true;
+  uint64_t remote_timeout_ms = 0;
+  Strings remote_platform;
+  bool send_toolchain = false;
+
+  struct Choice {
+    std::string key;
+    std::string value;
+    std::string origin;  // "default", a file or a variable.
+  };
+  std::vector<Choice> choices;
+  Strings files;  // Where kiln.toml was looked for.
+  std::string warning;
+};
+
+// As in 500M, 20G or 1.5TiB.
+std::optional<uint64_t> parse_size(std::string_view spelled);
+
+// Defaults, then the user's kiln.toml, then the cache directory's, then KILN_* variables.
+// A wrong setting throws, naming the key, where it was set and what is allowed.
+Settings load_settings(const Environment& environment, const std::string& working_directory);
+
+}  // namespace kiln

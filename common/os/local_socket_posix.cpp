@@ -1,0 +1,130 @@
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <stdexcept>
+
+#include "common/base/digest.h"
+#include "common/base/text.h"
+#include "common/os/local_socket.h"
+
+namespace kiln {
+namespace {
+
+// Processes share a daemon only if a path means the same file to them.
+std::string name_of_file_system_view() {
+  utsname system{};
+  uname(&system);
+  const FileStat root = stat_file("/").value_or(FileStat{});
+  const std::string view = std::string(system.nodename) + link_target("/proc/self/ns/mnt").value_or("") +
+                           std::to_string(root.device) + ':' + std::to_string(root.inode);
+  return digest_of(view).hex().substr(0, 16);
+}
+
+// An address holds about 100 bytes, so a longer path goes through its open directory.
+struct Address {
+  explicit Address(std::string path) {
+    if (path.size() >= sizeof address.sun_path) {
+      directory = open_directory(std::string(parent_of(path)));
+      path = "/proc/self/fd/" + std::to_string(directory.get()) + '/' + std::string(base_name(path));
+    }
+    path.copy(address.sun_path, sizeof address.sun_path - 1);
+  }
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
+
+  sockaddr_un address{.sun_family = AF_UNIX};
+  Handle directory;
+};
+
+Handle new_socket() {
+  Handle result(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!result) throw_errno("cannot create a socket");
+  return result;
+}
+
+ucred peer_of(int socket) {
+  ucred peer{.uid = static_cast<uid_t>(-1)};
+  socklen_t size = sizeof peer;
+  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
+}
+
+void throw_if_timed_out() {
+  if (errno == EAGAIN) throw std::runtime_error("the daemon does not answer");
+}
+
+size_t length_or_throw(ssize_t length) {
+  if (length < 0) throw_if_timed_out();
+  return std::max<ssize_t>(length, 0);
+}
+
+}  // namespace
+
+Endpoint::Endpoint(const std::string& cache_directory)
+    : directory_(cache_directory + "/run-" + std::to_string(geteuid())), name_(name_of_file_system_view()) {}
+
+void Endpoint::prepare() const {
+  make_private_directory(directory_);
+  if (!is_owned_by_this_user(directory_)) throw std::runtime_error(directory_ + " belongs to another user");
+  if (chmod(directory_.c_str(), 0700) != 0) throw_errno("cannot protect " + directory_);
+}
+
+std::string Endpoint::socket_path() const { return directory_ + '/' + name_ + ".socket"; }
+
+Handle Endpoint::listen() const {
+  Handle listener = new_socket();
+  unlink(socket_path().c_str());
+  const Address address(socket_path());
+  if (bind(listener.get(), address.get(), sizeof(sockaddr_un)) != 0 ||
+      ::listen(listener.get(), SOMAXCONN) != 0) {
+    throw_errno("cannot listen on " + socket_path());
+  }
+  return listener;
+}
+
+LocalConnection Endpoint::connect(int64_t timeout_ns) const {
+  Handle connection = new_socket();
+  const timeval timeout{timeout_ns / kSecondNs, timeout_ns % kSecondNs / 1000};
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  if (::connect(connection.get(), Address(socket_path()).get(), sizeof(sockaddr_un)) != 0) {
+    throw_if_timed_out();
+    return {};
+  }
+  if (!peer_is_this_user(connection.get())) {
+    throw std::runtime_error("another user listens on " + socket_path());
+  }
+  return LocalConnection(std::move(connection), timeout_ns);
+}
+
+bool peer_is_this_user(int socket) { return peer_of(socket).uid == geteuid(); }
+
+bool peer_is_suspended(int socket) {
+  try {
+    const std::string status = read_file("/proc/" + std::to_string(peer_of(socket).pid) + "/stat", 4096);
+    return status.substr(status.rfind(')')).starts_with(") T");
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+size_t LocalConnection::send_some(std::string_view bytes) const {
+  // The daemon's sockets do not block.
+  pollfd waiting{socket_.get(), POLLOUT, 0};
+  if (timeout_ns_ == 0) TEMP_FAILURE_RETRY(poll(&waiting, 1, -1));
+  return length_or_throw(TEMP_FAILURE_RETRY(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL)));
+}
+
+size_t LocalConnection::receive_some(char* destination, size_t size) const {
+  return length_or_throw(TEMP_FAILURE_RETRY(recv(socket_.get(), destination, size, 0)));
+}
+
+bool LocalConnection::wait_for_message(int64_t timeout_ns) const {
+  pollfd waiting{socket_.get(), POLLIN, 0};
+  return poll(&waiting, 1, static_cast<int>(timeout_ns / 1'000'000)) > 0;
+}
+
+}  // namespace kiln

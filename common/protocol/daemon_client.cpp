@@ -1,0 +1,120 @@
+#include "common/protocol/daemon_client.h"
+
+#include <chrono>
+#include <stdexcept>
+
+#include "common/config/cache_format.h"
+#include "common/os/process.h"
+#include "common/protocol/release.h"
+
+namespace kiln {
+namespace {
+
+// A daemon may be exiting just now: idle, stopped, killed, or making way for this release.
+constexpr int kAttempts = 3;
+
+std::optional<std::string> round_trip(const LocalConnection& connection, std::string_view message) {
+  return connection.send_message(message) ? connection.receive_message() : std::nullopt;
+}
+
+}  // namespace
+
+pb::FarmSettings farm_settings(const Settings& settings, const Environment& environment) {
+  pb::FarmSettings farm;
+  farm.set_url(settings.remote);
+  farm.set_token(settings.remote_token);
+  farm.set_token_file(settings.remote_token_file);
+  farm.set_ca_file(settings.remote_ca);
+  farm.set_certificate_file(settings.remote_cert);
+  farm.set_key_file(settings.remote_key);
+  farm.set_allow_insecure(settings.remote_allow_insecure);
+  farm.set_read_only(settings.remote_read_only);
+  farm.set_execute(settings.remote_execute);
+  farm.set_send_toolchain(settings.send_toolchain);
+  farm.set_timeout_ms(settings.remote_timeout_ms);
+  farm.mutable_platform()->Add(settings.remote_platform.begin(), settings.remote_platform.end());
+  for (const std::string_view assignment : environment.assignments()) {
+    if (assignment.starts_with("AWS_") && settings.remote.starts_with("s3:"))
+      farm.add_aws_variables(std::string(assignment));
+  }
+  std::sort(farm.mutable_aws_variables()->begin(), farm.mutable_aws_variables()->end());
+  return farm;
+}
+
+DaemonClient::DaemonClient(const Settings& settings)
+    : cache_directory_(settings.dir),
+      idle_timeout_s_(settings.idle_timeout),
+      http_port_(settings.http_port),
+      endpoint_(settings.dir) {}
+
+std::optional<Answer> DaemonClient::exchange(pb::Request& request, const Wait& wait) const {
+  *request.mutable_release() = own_release();
+  const std::string message = request.SerializeAsString();
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    LocalConnection connection = connect_or_start(wait.timeout_ns);
+    for (auto bytes = round_trip(connection, message); bytes; bytes = connection.receive_message()) {
+      pb::Reply reply;
+      if (!reply.ParseFromString(*bytes) || reply.has_retiring()) break;
+      if (reply.has_error()) throw std::runtime_error(reply.error());
+      if (!reply.has_progress()) return Answer{std::move(reply), connection.take_handle()};
+      if (wait.on_progress) wait.on_progress(reply);
+      if (!wait_patiently(connection, wait.cancelled)) return std::nullopt;
+    }
+  }
+  throw std::runtime_error("the daemon keeps closing the connection");
+}
+
+pb::Reply DaemonClient::ask(pb::Request& request, int64_t timeout_ns) const {
+  return exchange(request, {timeout_ns}).value_or(Answer()).reply;
+}
+
+bool DaemonClient::wait_patiently(const LocalConnection& connection, const std::stop_token& cancelled) const {
+  constexpr int64_t kLookNs = kSecondNs / 20;
+  constexpr int64_t kPingNs = 5 * kSecondNs;
+  for (int64_t waited = kLookNs; !connection.wait_for_message(kLookNs); waited += kLookNs) {
+    if (cancelled.stop_requested()) return false;
+    if (waited % kPingNs != 0) continue;
+    pb::Request ping;
+    ping.set_control(pb::PING);
+    ask(ping, kPingNs);
+  }
+  return true;
+}
+
+bool DaemonClient::stop(int64_t timeout_ns) const {
+  const LocalConnection connection = endpoint_.connect(timeout_ns);
+  if (!connection) return false;
+  pb::Request request;
+  request.set_control(pb::STOP);
+  round_trip(connection, request.SerializeAsString());
+  // A build in progress may start the next daemon before this process sees the lock free.
+  constexpr int64_t kStepNs = kSecondNs / 10;
+  for (int64_t waited = 0; waited < timeout_ns; waited += kStepNs) {
+    if (lock_within(endpoint_.daemon_lock_path(), kStepNs) || is_running(timeout_ns)) return true;
+  }
+  throw std::runtime_error("the daemon did not exit in time");
+}
+
+LocalConnection DaemonClient::connect_or_start(int64_t timeout_ns) const {
+  if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
+  refuse_other_format(cache_directory_);  // Not even a socket goes into a later release's directory.
+  endpoint_.prepare();
+  // Of the many launchers that a build starts at once, one starts the daemon.
+  constexpr int64_t kLookNs = kSecondNs / 50;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(timeout_ns);
+  Handle turn;
+  do {
+    turn = lock_within(endpoint_.start_lock_path(), kLookNs);
+    if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
+  } while (!turn && std::chrono::steady_clock::now() < deadline);
+  if (!turn) throw std::runtime_error("the daemon did not start in time");
+  const std::string program = daemon_executable();
+  start_detached({program,
+                  {program, "serve", "--dir", cache_directory_, "--idle", std::to_string(idle_timeout_s_),
+                   "--http-port", std::to_string(http_port_)}},
+                 timeout_ns);
+  if (LocalConnection connection = endpoint_.connect(timeout_ns)) return connection;
+  throw std::runtime_error("the daemon ended right after it started");
+}
+
+}  // namespace kiln

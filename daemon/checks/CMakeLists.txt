@@ -1,7 +1,0 @@
-target_sources(kiln_daemon PRIVATE store_check.cpp)
-target_sources(kilnd PRIVATE compiler_check.cpp doctor.cpp farm_check.cpp verify.cpp)
-if(WIN32)
-  target_sources(kilnd PRIVATE terminal_windows.cpp)
-else()
-  target_sources(kilnd PRIVATE terminal_posix.cpp)
-endif()

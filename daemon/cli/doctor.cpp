@@ -1,0 +1,129 @@
+#include "daemon/cli/doctor.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <filesystem>
+
+#include "common/config/cache_format.h"
+#include "common/os/process.h"
+#include "common/protocol/daemon_client.h"
+#include "daemon/cli/diagnosis.h"
+
+namespace kiln {
+namespace {
+
+std::optional<Settings> check_settings(Diagnosis& diagnosis) {
+  try {
+    Settings settings = load_settings(Environment::of_this_process(), own_directory());
+    std::string chosen;
+    for (const Settings::Choice& choice : settings.choices) {
+      if (choice.origin != "default") chosen += (chosen.empty() ? "" : ", ") + choice.key;
+    }
+    diagnosis.ok("settings", chosen.empty() ? "all are defaults" : "set: " + chosen);
+    if (!settings.warning.empty())
+      diagnosis.warn("settings", settings.warning, "Copy what you want of it into your own kiln.toml.");
+    if (settings.disable)
+      diagnosis.fault("settings", "disable is on, so nothing is cached",
+                      "Unset it. `kiln config` shows where it is set.");
+    if (settings.recache)
+      diagnosis.warn("settings", "recache is on, so nothing hits",
+                     "Unset it. `kiln config` shows where it is set.");
+    for (const std::string& root : settings.base_dir) {
+      if (!stat_file(root))
+        diagnosis.warn("settings", "base_dir names " + root + ", which does not exist",
+                       "List this checkout's own directories.");
+    }
+    return settings;
+  } catch (const std::exception& error) {
+    diagnosis.fault("settings", error.what(),
+                    "Correct it, and run this again. Until then, compiles run uncached.");
+    return std::nullopt;
+  }
+}
+
+void check_space(const Settings& settings, uint64_t used, Diagnosis& diagnosis) {
+  constexpr uint64_t kLeastFree = 100'000'000;
+  std::error_code unknown;
+  const uint64_t free = std::filesystem::space(settings.dir, unknown).available;
+  if (unknown) return;
+  const auto gigabytes = [](uint64_t bytes) {
+    return fmt::format("{:.1f} GB", static_cast<double>(bytes) / 1e9);
+  };
+  const std::string finding = gigabytes(used) + " used, " + gigabytes(free) + " free";
+  const std::string remedy = "Free some space, lower max_size, or set KILN_DIR to a larger disk.";
+  if (free < kLeastFree) return diagnosis.fault("space", finding, remedy);
+  if (used + free < settings.max_size)
+    return diagnosis.warn("space", finding + ", but max_size is " + gigabytes(settings.max_size), remedy);
+  diagnosis.ok("space", finding);
+}
+
+void check_cache(const Settings& settings, Diagnosis& diagnosis) {
+  try {
+    refuse_other_format(settings.dir);
+  } catch (const std::exception& error) {
+    return diagnosis.fault("cache", error.what(),
+                           "Set KILN_DIR to another directory, or use the kiln that made this one.");
+  }
+  try {
+    make_private_directory(settings.dir);
+    AtomicFile(settings.dir + "/doctor").write("x");
+  } catch (const std::exception& error) {
+    return diagnosis.fault("cache", error.what(), "Set KILN_DIR to a directory that you can write to.");
+  }
+  diagnosis.ok("cache", settings.dir + " is writable and has this kiln's format");
+  uint64_t used = 0;
+  try {
+    pb::Request request;
+    request.set_control(pb::STATS);
+    used = DaemonClient(settings).ask(request, 15 * kSecondNs).statistics().totals().size();
+    diagnosis.ok("daemon", "it answers");
+  } catch (const std::exception& error) {
+    diagnosis.fault(
+        "daemon", error.what(),
+        "End kilnd if it hangs. If it cannot open its store, check the disk, or run `kiln clear`.");
+  }
+  check_space(settings, used, diagnosis);
+}
+
+const char* name_of(Diagnosis::Status status) {
+  return std::array{"ok", "warning", "fault"}[static_cast<size_t>(status)];
+}
+
+void print_json(const Diagnosis& diagnosis, bool is_healthy) {
+  nlohmann::ordered_json report = {{"healthy", is_healthy}};
+  for (const Diagnosis::Check& check : diagnosis.checks) {
+    report["checks"].push_back({{"subject", check.subject},
+                                {"status", name_of(check.status)},
+                                {"finding", check.finding},
+                                {"remedy", check.remedy}});
+  }
+  fmt::print("{}\n", report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+void print_text(const Diagnosis& diagnosis) {
+  size_t width = 0;
+  for (const Diagnosis::Check& check : diagnosis.checks) width = std::max(width, check.subject.size());
+  for (const Diagnosis::Check& check : diagnosis.checks) {
+    fmt::print("{:<7}  {:<{}}  {}\n", name_of(check.status), check.subject, width, check.finding);
+    if (!check.remedy.empty()) fmt::print("{:<{}}{}\n", "", width + 11, check.remedy);
+  }
+}
+
+}  // namespace
+
+int run_doctor(const Strings& compilers, bool as_json) {
+  Diagnosis diagnosis;
+  if (const std::optional<Settings> settings = check_settings(diagnosis)) {
+    check_cache(*settings, diagnosis);
+    const bool has_workers = check_farm(*settings, diagnosis);
+    check_compilers(compilers, *settings, has_workers, diagnosis);
+  }
+  const bool is_healthy =
+      std::ranges::count(diagnosis.checks, Diagnosis::Status::Fault, &Diagnosis::Check::status) == 0;
+  as_json ? print_json(diagnosis, is_healthy) : print_text(diagnosis);
+  return is_healthy ? 0 : 1;
+}
+
+}  // namespace kiln

@@ -1,0 +1,143 @@
+#include <array>
+
+#include "common/os/process.h"
+#include "common/protocol/daemon_client.h"
+#include "daemon/cli/diagnosis.h"
+#include "daemon/reapi/loopback.h"
+#include "daemon/reapi/token.h"
+#include "daemon/remote/backends/reapi_store.h"
+
+namespace kiln {
+namespace {
+
+class FarmCheck {
+ public:
+  FarmCheck(const Settings& settings, Diagnosis& diagnosis) : settings_(settings), diagnosis_(diagnosis) {}
+
+  bool run() {
+    if (!prepare() || !greet()) return false;
+    const bool executes = reapi_ != nullptr && reapi_->executes();
+    check_rights(executes);
+    if (settings_.remote_read_only || !settings_.remote_execute) {
+      diagnosis_.ok("workers", "not used, as the settings say");
+      return false;
+    }
+    diagnosis_.ok("workers",
+                  executes ? "the server runs compiles" : "none for this client, so misses run here");
+    return executes;
+  }
+
+ private:
+  bool is_bucket() const { return settings_.remote.starts_with("s3://"); }
+  bool uses_tls() const { return settings_.remote.starts_with("grpcs://"); }
+  std::chrono::milliseconds timeout() const { return std::chrono::milliseconds(settings_.remote_timeout_ms); }
+
+  bool prepare() {
+    try {
+      server_ = open_backend(farm_settings(settings_, Environment::of_this_process()));
+      reapi_ = dynamic_cast<ReapiStore*>(server_.get());
+      has_token_ =
+          reapi_ != nullptr && !token_from(settings_.remote_token, settings_.remote_token_file).empty();
+      return true;
+    } catch (const std::exception& error) {
+      diagnosis_.fault(
+          "credentials", printable_line(error.what()),
+          is_bucket() ? "Correct remote and the AWS_ variables."
+                      : "Correct remote_token, remote_token_file, remote_ca, remote_cert or remote_key.");
+      return false;
+    }
+  }
+
+  bool greet() {
+    try {
+      server_->greet(timeout());
+    } catch (const std::exception& error) {
+      explain_failure(error);
+      return false;
+    }
+    diagnosis_.ok("farm", settings_.remote + " answers" + (uses_tls() ? ", with a valid certificate" : ""));
+    if (has_token_ && !uses_tls() && !is_loopback_url(settings_.remote))
+      diagnosis_.warn("credentials", "the token travels unencrypted", "Use grpcs://.");
+    return true;
+  }
+
+  void explain_failure(const std::exception& error) {
+    const std::string words = printable_line(error.what());
+    if (refuses_credentials(fault_of(error))) {
+      return diagnosis_.fault("credentials", settings_.remote + " refuses this client: " + words,
+                              is_bucket()
+                                  ? "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION."
+                                  : "Set remote_token_file to a file with a token that the server knows.");
+    }
+    const std::string finding = "cannot reach " + settings_.remote + ": " + words;
+    if (fault_of(error) == Fault::TimedOut)
+      return diagnosis_.fault("farm", finding,
+                              "Check the address and firewalls. On a slow link, raise remote_timeout_ms.");
+    if (is_bucket())
+      return diagnosis_.fault("farm", finding, "Check the bucket's name, AWS_ENDPOINT_URL and AWS_REGION.");
+    const std::string lower = lower_case(words);
+    if (has_text(lower, "refused") || has_text(lower, "dns resolution"))
+      return diagnosis_.fault("farm", finding, "Check the address, and that the server is running.");
+    diagnosis_.fault("farm", finding,
+                     uses_tls()
+                         ? "Check that the server is up and speaks TLS, that remote_ca signed its "
+                           "certificate for this name, and whether it wants remote_cert and remote_key."
+                         : "Check that the server is up. If it speaks TLS, use grpcs://.");
+  }
+
+  // Always the same empty result, under an action that no compile has, so nothing piles up.
+  void check_rights(bool executes) {
+    re::Command command;
+    command.add_arguments("kiln doctor");
+    std::vector<Upload> blobs = {upload_of(command.SerializeAsString())};
+    re::Action action;
+    *action.mutable_command_digest() = blobs[0].digest;
+    *action.mutable_input_root_digest() = sha256_of("");
+    const re::Digest key = blobs.emplace_back(upload_of(action.SerializeAsString())).digest;
+    const std::string only_read = "Use credentials that may write, or set remote_read_only = true.";
+    std::string activity = "read";
+    try {
+      get_result(*server_, key);
+      if (settings_.remote_read_only) return diagnosis_.ok("rights", "may read; remote_read_only is set");
+      if (!server_->takes_results()) {
+        const std::string finding = "may read, but the server takes no results from this client";
+        return executes ? diagnosis_.warn("rights", finding,
+                                          "Use credentials that may write, to share whole compiles.")
+                        : diagnosis_.fault("rights", finding, only_read);
+      }
+      activity = "write";
+      put_blobs(*server_, blobs);
+      re::ActionResult result;
+      result.mutable_execution_metadata()->set_worker("kiln doctor");
+      put_result(*server_, key, result);
+      // A bucket answers a denied read as it does a miss.
+      activity = "read";
+      if (!get_result(*server_, key)) throw StoreError(Fault::Denied, "a result just written is not there");
+      diagnosis_.ok("rights", "may read and write");
+    } catch (const std::exception& error) {
+      diagnosis_.fault("rights", "cannot " + activity + ": " + printable_line(error.what()),
+                       !refuses_credentials(fault_of(error))
+                           ? "See the server's log, and whether its disk is full."
+                       : activity == "read" ? "Use credentials that may read."
+                                            : only_read);
+    }
+  }
+
+  const Settings& settings_;
+  Diagnosis& diagnosis_;
+  std::unique_ptr<Backend> server_;
+  ReapiStore* reapi_ = nullptr;
+  bool has_token_ = false;
+};
+
+}  // namespace
+
+bool check_farm(const Settings& settings, Diagnosis& diagnosis) {
+  // gRPC would print its own account of a failed handshake.
+  if (!Environment::of_this_process().find("GRPC_VERBOSITY")) set_own_variable("GRPC_VERBOSITY", "NONE");
+  if (!settings.remote.empty()) return FarmCheck(settings, diagnosis).run();
+  diagnosis.ok("farm", "none is set");
+  return false;
+}
+
+}  // namespace kiln

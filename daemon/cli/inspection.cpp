@@ -1,0 +1,22 @@
+#include "daemon/cli/inspection.h"
+
+#include "common/protocol/daemon_client.h"
+
+namespace kiln {
+
+pb::Findings inspect(const Settings& settings, const pb::Inspection& inspection) {
+  pb::Request request;
+  request.set_inspection(inspection.SerializeAsString());
+  pb::Findings findings;
+  findings.ParseFromString(DaemonClient(settings).ask(request, 600 * kSecondNs).findings());
+  return findings;
+}
+
+Events events_of_last_build(const Settings& settings) {
+  pb::Inspection inspection;
+  inspection.mutable_last_build();
+  const pb::Findings findings = inspect(settings, inspection);
+  return {findings.events().begin(), findings.events().end()};
+}
+
+}  // namespace kiln

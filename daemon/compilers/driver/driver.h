@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "common/os/environment.h"
+#include "common/os/response_files.h"
+#include "daemon/model/invocation.h"
+#include "daemon/model/reason.h"
+#include "proto/local.pb.h"
+
+namespace kiln {
+
+// What the daemon needs to know of a step's tool. The defaults describe a whole compiler.
+struct StepTraits {
+  std::string_view tool;
+  // Until it has run here. Only the proportions of the durations matter.
+  uint64_t usual_duration_us = 1'000'000;
+  uint64_t usual_memory = 1'000'000'000;
+  bool is_cuda_tool = false;    // One program, which reads no headers and rewrites its outputs in place.
+  bool is_device_pass = false;  // Statistics count it by architecture too.
+  bool is_extra = false;        // The bare compiler would not run it, so a hit does not save it.
+  bool is_small = false;        // Not worth sending to a worker.
+  bool names_input_in_text = false;
+  bool records_source_times = false;
+  bool hides_input_paths = false;  // Its outputs hold its inputs' strings in a form that no search finds.
+  bool passes_paths_on = false;    // Its outputs hold its input's real paths, for a later step to map.
+};
+
+// Cheap commands whose traces show which files a compile will need on a worker.
+struct RemoteCommands {
+  std::vector<Strings> probes;  // They load the tools. Each starts with its program.
+  Strings scan;                 // Arguments with which the compiler only reads the headers.
+};
+
+class Driver;
+
+// A command or a step that its driver has understood.
+struct ParsedCommand {
+  const pb::Command& command;
+  const Driver& driver;
+  const StepTraits& traits;
+  Invocation invocation;
+};
+
+// All that is particular to one family of compilers. A driver has no state, and starts no process.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  // By the compiler's file name.
+  virtual bool drives(std::string_view compiler) const = 0;
+  // Throws BadResponseFile.
+  virtual Result<Invocation> parse(std::string_view compiler, const Strings& arguments,
+                                   const Environment& environment, const ReadFile& read_file) const = 0;
+  // Whether the variable's value is in the parsed arguments, so that the key can do without it.
+  virtual bool absorbs_variable(std::string_view /*name*/, const pb::Command& /*command*/) const {
+    return false;
+  }
+  // Arguments for a run of the compiler whose output the key needs, if any, and the part that it needs.
+  virtual Strings probe_arguments(const ParsedCommand& /*parsed*/) const { return {}; }
+  virtual std::string key_part_of_probe(std::string_view output) const { return std::string(output); }
+
+  // The options that make the compiler write portable paths.
+  virtual Strings prefix_maps(const ParsedCommand& /*parsed*/) const { return {}; }
+  // Adds to a miss, which has its key, whatever the launcher needs to run it.
+  virtual void prepare_run(const ParsedCommand& /*parsed*/, pb::Miss& /*miss*/) const {}
+  // How to have the compiler list the headers that it reads, where no system calls are seen.
+  virtual pb::Listing header_listing(const ParsedCommand& /*parsed*/) const { return {}; }
+  // Nothing if it must run on this machine.
+  virtual std::optional<RemoteCommands> remote_commands(const ParsedCommand& parsed) const = 0;
+  // Whether the outputs of a run may be stored.
+  virtual Result<void> check_outputs(const ParsedCommand& /*parsed*/) const { return ok(); }
+
+  // The rest is for a compiler that runs as steps.
+
+  // `cpu` identifies this processor if the command targets it.
+  virtual Result<pb::Plan> plan(const ParsedCommand& /*parsed*/, const pb::PlanRequest& /*request*/,
+                                const std::string& /*cpu*/) const {
+    return Uncacheable{Reason::UnsupportedCompiler};
+  }
+  virtual std::span<const StepTraits> step_traits() const { return {}; }
+  // Whether the step has made a name that no other checkout's object may have.
+  virtual bool ties_to_checkout(const pb::Report& /*report*/) const { return false; }
+  // Whether a module id that a worker made for this step could equal another object's.
+  virtual bool may_collide(const pb::Command& /*step*/, std::string_view /*module_id*/) const {
+    return false;
+  }
+  // Whether a cut-off's fingerprint run prints this text of the full step too.
+  virtual bool fingerprint_repeats(const pb::Text& /*text*/) const { return false; }
+};
+
+}  // namespace kiln

@@ -1,0 +1,150 @@
+#include "daemon/compilers/nvcc/nvcc_driver.h"
+
+#include "common/os/files.h"
+#include "daemon/compilers/cl/cl_driver.h"
+#include "daemon/compilers/gnu/gnu_driver.h"
+#include "daemon/compilers/nvcc/module_id.h"
+#include "daemon/compilers/nvcc/nvcc_parser.h"
+#include "daemon/compilers/nvcc/nvcc_plan.h"
+#include "daemon/compilers/nvcc/nvcc_wrapper.h"
+#include "daemon/compilers/nvcc/step_traits.h"
+#include "daemon/compilers/tools/tools.h"
+#include "daemon/model/step_paths.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kMaxPreprocessedSize = size_t{2} << 30;
+
+// A step whose id no later one reads writes PTX or a cubin, which only relocatable code can be linked from.
+bool may_export_its_id(const pb::Command& command) {
+  const pb::Step& step = command.step();
+  const bool has_host_code = !step.module_id().is_relocatable() &&
+                             contains(step.outputs(), step.module_id().path()) && !step.inputs().empty();
+  return may_export_module_id(
+      step.module_id(),
+      has_host_code ? read_file(path_for_daemon(command, *step.inputs().rbegin()), kMaxPreprocessedSize)
+                    : "");
+}
+
+bool comes_from_nvcc_itself(const pb::Plan& plan, const pb::Command& command) {
+  const std::string home =
+      join_path(command.directory(), Environment(plan.assignments()).value_or("_HERE_", ""));
+  const std::optional<std::string> nvcc = unwrapped_nvcc(command.compiler());
+  return nvcc && stat_file(*nvcc) == stat_file(join_path(home, base_name(*nvcc)));
+}
+
+Strings dry_run_of(const pb::Command& command) {
+  return dry_run_arguments({command.arguments().begin(), command.arguments().end()});
+}
+
+bool is_cl_step(const ParsedCommand& parsed) { return parsed.invocation.kind == Invocation::Kind::Cl; }
+
+class NvccDriver final : public Driver {
+  bool drives(std::string_view compiler) const override {
+    return driver_name(program_name(compiler)) == "nvcc";
+  }
+
+  Result<Invocation> parse(std::string_view compiler, const Strings& arguments,
+                           const Environment& environment, const ReadFile& read_file) const override {
+    Result<Invocation> invocation =
+        parse_nvcc(arguments, environment, read_file, is_windows_program(compiler));
+    if (invocation)
+      invocation->may_hide_paths = invocation->kind == Invocation::Kind::Nvcc;  // In its fatbin.
+    return invocation;
+  }
+
+  bool absorbs_variable(std::string_view name, const pb::Command& command) const override {
+    return command.has_step() && name.starts_with("NVCC_");
+  }
+
+  Strings probe_arguments(const ParsedCommand& parsed) const override {
+    return parsed.invocation.targets_this_gpu ? dry_run_of(parsed.command) : Strings();
+  }
+
+  std::string key_part_of_probe(std::string_view output) const override {
+    return architectures_in_plan(output);
+  }
+
+  Strings prefix_maps(const ParsedCommand& parsed) const override { return gnu_driver().prefix_maps(parsed); }
+
+  void prepare_run(const ParsedCommand& parsed, pb::Miss& miss) const override {
+    const pb::Command& command = parsed.command;
+    if (const pb::ModuleId& id = command.step().module_id(); id.takes_seed()) {
+      for (std::string& word : seed_arguments(id, may_export_its_id(command), Digest::from_raw(miss.key()),
+                                              PathMap(command.roots())))
+        miss.add_extra_arguments(std::move(word));
+    }
+    // It talks to the GPU's driver for -arch=native.
+    if (parsed.invocation.targets_this_gpu) miss.add_unobserved_programs("__nvcc_device_query");
+    if (parsed.invocation.kind != Invocation::Kind::Nvcc || !unwrapped_nvcc(command.compiler())) return;
+    for (std::string& word : dry_run_of(command)) miss.mutable_dry_run()->add_arguments(std::move(word));
+  }
+
+  pb::Listing header_listing(const ParsedCommand& parsed) const override {
+    if (is_cl_step(parsed)) return cl_driver().header_listing(parsed);
+    if (parsed.invocation.kind != Invocation::Kind::Nvcc || extension_of(parsed.invocation.source) == ".ptx")
+      return {};
+    return listing_by(pb::Listing::DEPFILE, {"-MD", "-MF"}, parsed);
+  }
+
+  // Only its steps go to workers.
+  std::optional<RemoteCommands> remote_commands(const ParsedCommand& parsed) const override {
+    const auto& words = parsed.command.step().arguments();
+    if (words.empty()) return std::nullopt;
+    if (is_cl_step(parsed)) return cl_driver().remote_commands(parsed);
+    if (!parsed.traits.is_cuda_tool) return gnu_remote_commands(words[0], {words.begin() + 1, words.end()});
+    return parsed.command.observer() == pb::HEADER_LISTING ? RemoteCommands()
+                                                           : RemoteCommands{{{words[0], "--version"}}};
+  }
+
+  Result<void> check_outputs(const ParsedCommand& parsed) const override {
+    return parsed.invocation.is_for_windows || is_cl_step(parsed) ? cl_driver().check_outputs(parsed) : ok();
+  }
+
+  Result<pb::Plan> plan(const ParsedCommand& parsed, const pb::PlanRequest& request,
+                        const std::string& cpu) const override {
+    const pb::Command& command = parsed.command;
+    Result<pb::Plan> plan =
+        plan_nvcc(request.dry_run(), parsed.invocation,
+                  {command.directory(), PathMap(command.roots()), cpu, request.early_cutoff()},
+                  Environment(command.environment()),
+                  [&](const std::string& path) { return read_response_file(command.directory(), path); });
+    if (plan && !comes_from_nvcc_itself(*plan, command))
+      return Uncacheable{Reason::UnsupportedCompiler, "a wrapper"};
+    return plan;
+  }
+
+  std::span<const StepTraits> step_traits() const override { return kNvccSteps; }
+
+  bool ties_to_checkout(const pb::Report& report) const override {
+    const pb::Command& command = report.command();
+    const pb::Step& step = command.step();
+    if (!step.has_module_id()) return false;
+    if (contains(step.outputs(), step.module_id().path())) {
+      const std::string id = read_file(path_for_daemon(command, step.module_id().path()), 1 << 20);
+      const auto& seed = report.miss().extra_arguments();
+      if (!is_seeded(id, {seed.begin(), seed.end()}) && !holds_process_id(id)) return false;
+    }
+    return may_export_its_id(command);
+  }
+
+  // A worker's processes all have the same few ids.
+  bool may_collide(const pb::Command& step, std::string_view module_id) const override {
+    return holds_process_id(module_id) && may_export_its_id(step);
+  }
+
+  // The back end's warnings hold line numbers that the IR need not.
+  bool fingerprint_repeats(const pb::Text& text) const override {
+    return text.is_stderr() && is_front_end_text(text.bytes());
+  }
+};
+
+}  // namespace
+
+const Driver& nvcc_driver() {
+  static const NvccDriver driver;
+  return driver;
+}
+
+}  // namespace kiln

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "daemon/compilers/driver/driver.h"
+
+namespace kiln {
+
+const Driver& nvcc_driver();
+
+}  // namespace kiln

@@ -1,0 +1,232 @@
+#include "daemon/compilers/nvcc/nvcc_parser.h"
+
+#include <array>
+#include <set>
+
+#include "common/base/words.h"
+#include "common/cl/nvcc_variables.h"
+#include "common/os/response_files.h"
+#include "daemon/compilers/cl/cl_parser.h"
+#include "daemon/compilers/driver/option.h"
+#include "daemon/compilers/gnu/gnu_parser.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::array kSourceExtensions = {".cu", ".c", ".cc", ".cpp", ".cxx", ".ptx"};
+
+bool is_source(const std::string& path) { return contains(kSourceExtensions, extension_of(path)); }
+
+class NvccParser {
+ public:
+  NvccParser(const Environment& environment, const ReadFile& read_file, bool is_for_windows)
+      : environment_(environment), files_(read_file), is_for_windows_(is_for_windows) {}
+
+  Result<void> scan(const Strings& words, int depth) {
+    for (size_t at = 0; at < words.size(); ++at) {
+      const size_t first = at;
+      const std::string& word = words[at];
+      const bool is_option = (word.starts_with('-') && word != "-") ||
+                             (is_for_windows_ && word.starts_with('/') && !is_source(word));
+      std::optional<OptionMatch> match = match_nvcc_option(word);
+      const bool own = match.has_value();
+      if (!own)
+        match = !is_for_windows_ ? match_gnu_option(word)
+                : is_option      ? match_cl_option(std::string_view(word).substr(1))
+                                 : std::nullopt;
+      if (is_option && !match) return Uncacheable{Reason::UnknownOption, word};
+      if (match && match->row->role == Role::Bypass) return Uncacheable{match->row->bypass, word};
+      if (match && match->takes_next() && ++at == words.size()) {
+        return Uncacheable{Reason::MalformedCommand, word + " has no value"};
+      }
+      const bool is_keyed = !match || match->row->role != Role::Parallelism;
+      for (size_t taken = first; taken <= at; ++taken) {
+        // nvcc pastes its arguments into shell commands.
+        if (is_for_windows_ ? has_text(words[taken], "%") : has_substitution(words[taken]))
+          substitution_ = words[taken];
+        if (is_keyed) invocation_.arguments.push_back(words[taken]);
+        if (is_option && !own) host_options_.push_back(words[taken]);
+      }
+      if (!is_option) sources_.push_back(word);
+      if (!own) continue;
+      if (const auto done = apply(*match->row, match->value.value_or(words[at]), depth); !done)
+        return done.why();
+    }
+    return ok();
+  }
+
+  Result<Invocation> finish() && {
+    if (sources_.empty()) return Uncacheable{Reason::NoSource};
+    if (suffix_.empty()) return Uncacheable{Reason::Link};
+    const bool links = invocation_.kind == Invocation::Kind::DeviceLink;
+    if (links && std::ranges::any_of(sources_, is_source)) return Uncacheable{Reason::Link, "with sources"};
+    if (!links && sources_.size() > 1) return Uncacheable{Reason::MultipleSources};
+    const std::string& source = sources_[0];
+    if (source == "-") return Uncacheable{Reason::UnreadableSource, "standard input"};
+    if (!links && !has_language_ && !is_source(source)) {
+      return Uncacheable{Reason::UnsupportedLanguage, source};
+    }
+    if (substitution_) return Uncacheable{Reason::ShellExpansion, *substitution_};
+    // Nothing tells which libraries it reads there.
+    if (links && is_for_windows_) return Uncacheable{Reason::Link, "of device code on Windows"};
+    if (const auto done = is_for_windows_
+                              ? review_cl_host_options(host_options_, environment_, files_, invocation_)
+                              : review_host_options(host_options_, files_, invocation_);
+        !done)
+      return done.why();
+    const std::string object_suffix = is_for_windows_ ? ".obj" : ".o";
+
+    invocation_.source = source;
+    const std::string_view stem = links                  ? "a_dlink"
+                                  : suffix_ == ".cpp.ii" ? base_name(source)
+                                                         : stem_of(source);
+    invocation_.output =
+        join_path(output_directory_,
+                  output_.value_or(std::string(stem).append(suffix_ == ".o" ? object_suffix : suffix_)));
+    // nvcc puts the directory in front even of an absolute target.
+    invocation_.depfile.target =
+        (output_directory_.empty() ? "" : output_directory_ + '/') +
+        depfile_target_.value_or(output_.value_or(std::string(stem_of(source)) + object_suffix));
+    if (is_for_windows_ && writes_depfile_) {
+      const std::string& output = invocation_.output;
+      invocation_.named.header_list =
+          depfile_.value_or(output.substr(0, output.size() - extension_of(output).size()) + ".d");
+    }
+    return std::move(invocation_);
+  }
+
+ private:
+  Result<void> apply(const OptionRow& row, std::string_view value, int depth) {
+    switch (row.role) {
+      case Role::DepfileTarget:
+        depfile_target_ = value;
+        break;
+      case Role::UserHeadersOnly:
+        invocation_.depfile.system_headers = false;
+        [[fallthrough]];
+      case Role::WritesDepfile:
+        writes_depfile_ = true;
+        break;
+      case Role::HeaderList:
+        depfile_ = value;
+        break;
+      case Role::HostCompiler:
+        invocation_.named.host_compiler = replace_all(value, "\"", "");
+        break;
+      case Role::IncludeDirectory:
+      case Role::ForcedInclude:
+        for (const std::string_view path : split(value, ',')) {
+          (row.role == Role::ForcedInclude ? invocation_.named.forced_includes
+                                           : invocation_.named.include_directories)
+              .push_back(replace_all(path, "\"", ""));
+        }
+        break;
+      case Role::PhonyTargets:
+        invocation_.depfile.phony_targets = true;
+        break;
+      case Role::DeviceLink:
+        invocation_.kind = Invocation::Kind::DeviceLink;
+        [[fallthrough]];
+      case Role::Phase:
+        if (suffix_.empty() || suffix_ == ".o") suffix_ = row.suffix;  // The earlier phase wins.
+        break;
+      case Role::Output:
+        output_ = value;
+        break;
+      case Role::OutputDirectory:
+        output_directory_ = value;
+        break;
+      case Role::Language:
+        has_language_ = true;
+        break;
+      case Role::Architecture:
+        invocation_.targets_this_gpu |= has_text(value, "native");
+        break;
+      case Role::HostOptions:
+        is_for_windows_ ? add_cl_options(value) : add_host_options(value);
+        break;
+      case Role::OptionsFile:
+        return read_options_files(value, depth);
+      default:
+        break;
+    }
+    return ok();
+  }
+
+  void add_cl_options(std::string_view list) {
+    for (const std::string_view piece : split_host_list(list)) {
+      for (std::string& word : split_windows_words(piece.substr(piece.starts_with(',') ? 1 : 0)))
+        host_options_.push_back(std::move(word));
+    }
+  }
+
+  void add_host_options(std::string_view list) {
+    for (const std::string& item : split_nvcc_list(list)) {
+      const std::optional<Strings> words = split_shell_words(item);
+      if (!words) {
+        substitution_ = item;
+        continue;
+      }
+      host_options_.insert(host_options_.end(), words->begin(), words->end());
+    }
+  }
+
+  Result<void> read_options_files(std::string_view list, int depth) {
+    for (const std::string& path : split_nvcc_list(list)) {
+      if (const auto done = scan(split_nvcc_words(files_.read(path, depth)), depth + 1); !done)
+        return done.why();
+    }
+    return ok();
+  }
+
+  const Environment& environment_;
+  ResponseFiles files_;
+  const bool is_for_windows_;
+  Invocation invocation_{.kind = Invocation::Kind::Nvcc};
+  Strings sources_;
+  Strings host_options_;
+  std::string_view suffix_;
+  std::optional<std::string> output_;
+  std::optional<std::string> depfile_target_;
+  std::string output_directory_;
+  std::optional<std::string> substitution_;
+  std::optional<std::string> depfile_;
+  bool writes_depfile_ = false;
+  bool has_language_ = false;
+};
+
+}  // namespace
+
+Result<Invocation> parse_nvcc(const Strings& arguments, const Environment& environment,
+                              const ReadFile& read_file, bool is_for_windows) {
+  NvccParser parser(environment, read_file, is_for_windows);
+  if (const auto done = parser.scan(with_nvcc_variables(arguments, environment), 0); !done) return done.why();
+  return std::move(parser).finish();
+}
+
+Strings dry_run_arguments(const Strings& arguments) {
+  Strings kept;
+  for (size_t at = 0; at < arguments.size(); ++at) {
+    const std::optional<OptionMatch> match = match_nvcc_option(arguments[at]);
+    const bool is_kept = !match || match->row->role != Role::Parallelism;
+    if (is_kept) kept.push_back(arguments[at]);
+    if (match && match->takes_next() && ++at < arguments.size() && is_kept) kept.push_back(arguments[at]);
+  }
+  kept.emplace_back("--dryrun");
+  return kept;
+}
+
+std::string architectures_in_plan(std::string_view plan) {
+  std::set<std::string_view> names;
+  // Without a GPU, nvcc warns and takes its default, which a GPU could have too.
+  for (const std::string_view prefix : {"compute_", "sm_", "lto_", "Cannot find valid GPU"}) {
+    for (size_t at = plan.find(prefix); at != std::string_view::npos; at = plan.find(prefix, at + 1)) {
+      names.insert(plan.substr(at, plan.find_first_not_of("0123456789af", at + prefix.size()) - at));
+    }
+  }
+  std::string list;
+  for (const std::string_view name : names) list.append(name).append(" ");
+  return list;
+}
+
+}  // namespace kiln

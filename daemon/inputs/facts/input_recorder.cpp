@@ -1,0 +1,252 @@
+#include "daemon/inputs/facts/input_recorder.h"
+
+#include <array>
+#include <set>
+
+#include "common/os/environment.h"
+#include "common/os/process.h"
+#include "common/protocol/stamp_message.h"
+#include "daemon/inputs/facts/loader_cache.h"
+#include "daemon/inputs/facts/path_facts.h"
+#include "daemon/inputs/facts/pragma_once_aliases.h"
+#include "daemon/inputs/facts/surroundings.h"
+#include "daemon/inputs/files/machine.h"
+#include "daemon/inputs/review/path_kinds.h"
+#include "daemon/inputs/review/unseen_inputs.h"
+
+namespace kiln {
+namespace {
+
+using Kind = PathFacts::Kind;
+using Target = PathFacts::Target;
+
+constexpr std::array kHomeVariables = {"HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"};
+
+bool is_as_seen(const Target& target, const pb::Access& access, bool is_listed) {
+  const std::optional<FileStat> seen = first_stamp(access);
+  if (!seen) return target.kind == (access.denied() ? Kind::Denied : Kind::Absent);
+  if (seen->is_directory() && !is_listed) return target.kind == Kind::Directory;
+  return target.kind != Kind::Absent && (target.stamp == *seen || target.path == parent_of(target.path));
+}
+
+bool has_digest_as_seen(const std::optional<Digest>& digest, const pb::Access& access) {
+  return digest && (access.digest().empty() || access.digest() == digest->view());
+}
+
+// The state of one call to InputRecorder::record. Its methods throw ChangedFile.
+class Recording {
+ public:
+  Recording(const pb::Report& report, FileKnowledge& knowledge)
+      : report_(report),
+        environment_(report.command().environment()),
+        path_directories_(environment_.search_path(report.command().directory())),
+        path_map_(report.command().roots()),
+        has_daemons_rights_(report.command().access_rights() == own_access_rights()),
+        knowledge_(knowledge) {}
+
+  Result<void> add(const pb::Access& access, bool is_listed) {
+    const std::string& path = access.path();
+    if (path == kLoaderCache) {
+      used_loader_cache_ = true;
+      return ok();
+    }
+    const Target& target = facts_.resolve(path);
+    if (target.kind == Kind::Special) return Uncacheable{Reason::SpecialInput, path};
+    if ((target.kind == Kind::Denied || access.denied()) && !has_daemons_rights_)
+      return Uncacheable{Reason::SpecialInput, path + " needs a group that the daemon or the compile lacks"};
+    if (!is_as_seen(target, access, is_listed)) throw ChangedFile(path);
+    // One that the loader has not found could come into its cache.
+    if (has_library_name(path)) libraries_.emplace(base_name(path));
+    if (contains(path_directories_, parent_of(path))) {
+      programs_.emplace(base_name(path));
+      is_tied_ |= target.kind == Kind::File && target.stamp.is_executable() && path_map_.index_of(path);
+    }
+    if (!access.only_resolved()) note_variables_that_lead_to(path);
+    if (target.kind == Kind::Directory) {
+      if (!access.only_resolved()) vantage_points_.insert(target.path);
+      if (is_listed && !has_digest_as_seen(facts_.add_listing(target), access)) throw ChangedFile(path);
+    }
+    if (target.kind != Kind::File) return ok();
+
+    PathFacts::File& file = facts_.file(target);
+    if (!file.hash(knowledge_.digests)) return Uncacheable{Reason::SpecialInput, path + " cannot be read"};
+    if (!has_digest_as_seen(file.digest, access)) throw ChangedFile(path);
+    files_.push_back({&access, {target.path, *file.digest}, target.stamp.is_executable()});
+    if (access.read()) vantage_points_.emplace(parent_of(target.path));
+    return ok();
+  }
+
+  Result<void> add_unseen(const Invocation& invocation, const ClassifiedTrace& classified) {
+    const UnseenInputs unseen = find_unseen_inputs(
+        report_.trace(), files_, absolute_path(report_.command().directory(), invocation.source),
+        option_texts_of(invocation, environment_), knowledge_);
+    if (may_hold_the_time(unseen, classified.gcc_read_the_clock)) return Uncacheable{Reason::TimeMacro};
+    for (const HashedFile& reader : unseen.variable_readers)
+      file_at(reader.path).flags |= pb::READS_VARIABLES;
+    for (const auto& [path, time] : unseen.times)
+      file_at(path).flags |= pb::TIMED | (time == UnseenInputs::Time::Decisive ? pb::DATED : pb::PLAIN);
+    // The compilers keep only their own files there, but a wrapper may keep options or headers.
+    if (looked_in_temporary_directory_ && unseen.has_wrapper) variables_.insert("TMPDIR");
+    asks_processor_ = unseen.asks_processor || classified.read_about_processor;
+    asks_host_ = unseen.asks_host;
+    any_may_be_once_ = unseen.sources.may_spell_once || unseen.uses_gcc_pch;
+    return ok();
+  }
+
+  void add_step(const pb::Inputs& step) {
+    is_tied_ |= !step.roots().empty();
+    asks_processor_ |= !step.processor().empty();
+    asks_host_ |= !step.host().empty();
+    for (const pb::Variable& variable : step.variables()) variables_.insert(variable.name());
+    for (const auto& program : step.path_search().programs()) programs_.insert(program.name());
+    used_loader_cache_ |= step.has_loader_cache();
+    libraries_.insert(step.loader_cache().libraries().begin(), step.loader_cache().libraries().end());
+    for (const pb::Directory& directory : step.directories()) {
+      if (auto changed = facts_.adopt(directory, knowledge_.digests)) throw ChangedFile(*changed);
+    }
+  }
+
+  void find_ties(RootMentions& mentions) {
+    if (path_map_.empty() || is_tied_) return;
+    const Strings ways_in = relative_ways_into(path_map_, vantage_points_);
+    is_tied_ = std::ranges::any_of(files_, [&](const TracedFile& traced) {
+      return traced.access->read() && !knowledge_.kinds.of(traced.file).is_toolchain &&
+             mentions.in_file(traced.file, path_map_, ways_in);
+    });
+  }
+
+  pb::Inputs finish() && {
+    if (const auto path = facts_.find_rerouting(report_.trace().started_ns())) throw ChangedFile(*path);
+    const std::vector<PathFacts::File*> files = facts_.files();
+    for (PathFacts::File* file : files) {
+      if (!file->hash(knowledge_.digests)) throw ChangedFile(file->target.path);
+    }
+    pb::Inputs inputs;
+    inputs.set_observer(report_.trace().observer());
+    inputs.set_twins(mark_aliases(files));
+    inputs.set_variable_readers(add_variables(files));
+    facts_.write_to(inputs);
+    if (is_tied_ || facts_.crossed_a_root()) *inputs.mutable_roots() = report_.command().roots();
+    if (used_loader_cache_)
+      *inputs.mutable_loader_cache() =
+          record_loader_cache({libraries_.begin(), libraries_.end()}, knowledge_.digests);
+    if (asks_processor_) inputs.set_processor(digest_of(cpu_identity()).raw());
+    if (asks_host_) inputs.set_host(digest_of(host_identity()).raw());
+    record_surroundings(report_, std::move(variables_), programs_, inputs);
+    return inputs;
+  }
+
+ private:
+  PathFacts::File& file_at(const std::string& path) { return facts_.file(facts_.resolve(path)); }
+
+  // Facts about one home or temporary directory say nothing of another.
+  void note_variables_that_lead_to(const std::string& path) {
+    if (path_map_.index_of(path) || contains(path_directories_, parent_of(path))) return;
+    looked_in_temporary_directory_ |= is_within(path, temporary_directory_);
+    if (std::ranges::any_of(settings_directories_,
+                            [&](const std::string& start) { return path.starts_with(start); }))
+      variables_.insert(kHomeVariables.begin(), kHomeVariables.end());
+  }
+
+  // How the paths of a user's settings start.
+  Strings find_settings_directories() const {
+    Strings starts;
+    for (const std::string_view name : kHomeVariables) {
+      const std::string_view directory = environment_.value_or(name, "");
+      if (is_absolute(directory)) starts.push_back(join_path(directory, name == "HOME" ? "." : ""));
+    }
+    return starts;
+  }
+
+  bool may_hold_the_time(const UnseenInputs& unseen, bool gcc_read_the_clock) const {
+    if (unseen.script_reads_clock) return true;
+    // gcc takes __TIME__ and __DATE__ from this variable, but not __TIMESTAMP__.
+    if (gcc_read_the_clock)
+      return !environment_.find("SOURCE_DATE_EPOCH") || unseen.sources.may_expand_timestamp() ||
+             unseen.uses_gcc_pch;
+    // glibc opens a file for any other zone. Other C libraries, which have no loader cache, may open none.
+    const std::optional<std::string_view> zone = environment_.find("TZ");
+    const bool may_be_unseen =
+        report_.trace().observer() == pb::SYSTEM_CALLS && zone && (zone == ":" || !used_loader_cache_);
+    return may_be_unseen && (unseen.sources.may_expand_clock() || unseen.sources.may_expand_timestamp());
+  }
+
+  // Returns their signature.
+  std::string mark_aliases(const std::vector<PathFacts::File*>& files) {
+    std::unordered_map<Digest, int> copies;
+    for (const PathFacts::File* file : files) ++copies[*file->digest];
+    PragmaOnceAliases aliases;
+    for (PathFacts::File* file : files) {
+      const HashedFile hashed{file->target.path, *file->digest};
+      if (copies[hashed.contents] == 1 || file->target.stamp.size == 0 ||
+          knowledge_.kinds.of(hashed).format != FileKind::Format::Text)
+        continue;
+      if (!any_may_be_once_ &&
+          !knowledge_.scans.of(hashed.path, hashed.contents, Language::C).has_pragma_once)
+        continue;
+      file->flags |= pb::TWIN;
+      aliases.add(hashed.contents.view(), file->target.stamp);
+    }
+    return aliases.signature();
+  }
+
+  // Returns the digest of the files that read them.
+  std::string add_variables(const std::vector<PathFacts::File*>& files) {
+    VariableSearch::Readers readers;
+    for (const PathFacts::File* file : files) {
+      if ((file->flags & pb::READS_VARIABLES) != 0) readers.push_back({file->target.path, *file->digest});
+    }
+    std::string digest = VariableSearch::digest_of_readers(readers).raw();
+    for (const std::string& name : knowledge_.variables.find(
+             digest, [&] { return readers; }, environment_)) {
+      variables_.insert(name);
+      // Another checkout with the same value would read this one's files.
+      is_tied_ |= holds_root(environment_.value_or(name, ""), path_map_);
+    }
+    return digest;
+  }
+
+  const pb::Report& report_;
+  const Environment environment_;
+  const Strings path_directories_;
+  const PathMap path_map_;
+  const Strings settings_directories_ = find_settings_directories();
+  const std::string temporary_directory_ =
+      absolute_path(report_.command().directory(), environment_.value_or("TMPDIR", "/tmp"));
+  const bool has_daemons_rights_;
+  FileKnowledge& knowledge_;
+  PathFacts facts_{path_map_};
+  std::vector<TracedFile> files_;
+  std::set<std::string> programs_;
+  std::set<std::string> libraries_;
+  std::set<std::string> variables_;
+  std::set<std::string> vantage_points_;  // Directories that a relative name may have started from.
+  bool used_loader_cache_ = false;
+  bool looked_in_temporary_directory_ = false;
+  bool asks_processor_ = false;
+  bool asks_host_ = false;
+  bool any_may_be_once_ = false;
+  bool is_tied_ = false;
+};
+
+}  // namespace
+
+Result<pb::Inputs> InputRecorder::record(const pb::Report& report, const Invocation& invocation,
+                                         const ClassifiedTrace& classified,
+                                         const std::vector<pb::Entry>& steps) {
+  try {
+    Recording recording(report, knowledge_);
+    for (const pb::Access* access : classified.inputs) {
+      const bool is_listed = access->listed() && !contains(classified.idle_listings, access->path());
+      if (const auto done = recording.add(*access, is_listed); !done) return done.why();
+    }
+    if (const auto done = recording.add_unseen(invocation, classified); !done) return done.why();
+    recording.find_ties(root_mentions_);
+    for (const pb::Entry& step : steps) recording.add_step(step.inputs());
+    return std::move(recording).finish();
+  } catch (const ChangedFile& change) {
+    return Uncacheable{Reason::EditedDuringCompile, change.what()};
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "common/base/text.h"
+
+namespace kiln {
+
+// The files that these arguments name, alone or after = or a colon, and that exist. Paths are absolute.
+Strings files_in_arguments(const Strings& arguments, const std::string& directory);
+
+// With line information, CUDA's assembler looks at the files that lines like `.file 1 "/src/a.cu"` name.
+Strings sources_in_ptx(const std::string& path);
+
+}  // namespace kiln

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "common/base/path_map.h"
+#include "daemon/model/changes.h"
+
+namespace kiln {
+
+void add_change(Changes& changes, std::string_view kind, std::string_view name, std::string_view before = "",
+                std::string_view after = "");
+
+// What differs between two compiles of `source`. A file that only one of them knows of is left out, since
+// something else made that one look for it. Either entry may lack its inputs, or come from a stranger.
+Changes changes_between(const pb::Entry& before, const pb::Entry& after, const std::string& source,
+                        const PathMap& path_map);
+
+}  // namespace kiln

@@ -1,0 +1,174 @@
+#include "daemon/remote/cache/shared_entries.h"
+
+#include "common/os/log.h"
+#include "daemon/reapi/blob_stream.h"
+#include "daemon/remote/cache/redaction.h"
+#include "daemon/remote/endpoint/result_files.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kMaxEntries = 8;
+
+struct KeyAction {
+  explicit KeyAction(const Digest& key) {
+    re::Command command;
+    command.add_arguments("kiln-cache-v1");
+    command.add_arguments(key.hex());
+    blobs.push_back(upload_of(command.SerializeAsString()));
+    re::Action action;
+    *action.mutable_command_digest() = blobs[0].digest;
+    *action.mutable_input_root_digest() = sha256_of("");
+    blobs.push_back(upload_of(action.SerializeAsString()));
+    digest = blobs[1].digest;
+  }
+
+  std::vector<Upload> blobs;
+  re::Digest digest;
+};
+
+std::string path_of(int entry, const std::string& name) { return std::to_string(entry) + '/' + name; }
+
+class Fetch {
+ public:
+  Fetch(RemoteEndpoint& endpoint, ObjectStore& server, const std::function<bool(const pb::Entry&)>& fits)
+      : endpoint_(endpoint), server_(server), fits_(fits) {}
+
+  // Returns the entry's number in the result.
+  std::optional<int> choose(const Digest& key) {
+    const RemoteEndpoint::Deadline deadline(endpoint_, 3 * endpoint_.timeout());
+    result_ = get_result(server_, KeyAction(key).digest, path_of(0, "entry")).value_or(re::ActionResult());
+    std::vector<int> numbers;
+    std::vector<re::Digest> digests;
+    for (int number = 0; number < kMaxEntries; ++number) {
+      const re::OutputFile* file = find_file(result_, path_of(number, "entry"), kMaxRecordBytes);
+      if (file == nullptr) continue;
+      if (has_contents_inline(*file)) {
+        if (takes(file->contents())) return number;
+      } else {
+        numbers.push_back(number);
+        digests.push_back(file->digest());
+      }
+    }
+    std::vector<std::string> entries(digests.size());
+    server_.get(blob_ids(digests), [&](size_t index, const Source& source) {
+      try {
+        entries[index] = bytes_of(source);
+      } catch (const std::exception& error) {
+        if (fault_of(error) != Fault::NotFound) throw;
+        numbers[index] = -1;  // A bucket lets old objects expire one by one.
+      }
+    });
+    for (size_t index = 0; index < entries.size(); ++index) {
+      if (numbers[index] >= 0 && takes(entries[index])) return numbers[index];
+    }
+    return std::nullopt;
+  }
+
+  void copy(int number, const Digest& key, Store& store) {
+    const RemoteEndpoint::Deadline deadline(
+        endpoint_,
+        std::clamp<std::chrono::microseconds>(std::chrono::microseconds(entry_.outputs().compile_us()),
+                                              3 * endpoint_.timeout(), std::chrono::hours(1)));
+    std::vector<re::Digest> digests;
+    for (int index = 0; index < entry_.outputs().files_size(); ++index) {
+      const re::OutputFile* file =
+          find_file(result_, path_of(number, std::to_string(index)), kMaxOutputBytes);
+      if (file == nullptr) throw BadBlob("an entry's output is missing or over 4 GiB");
+      digests.push_back(file->digest());
+    }
+    server_.get(blob_ids(digests), [&](size_t index, const Source& source) {
+      if (store.put_blob(source, digests[index].size_bytes()).view() !=
+          entry_.outputs().files(static_cast<int>(index)).digest())
+        throw BadBlob("an output is not the one that its entry names");
+    });
+    store.put_entry(key, entry_);
+  }
+
+ private:
+  bool takes(const std::string& bytes) { return entry_.ParseFromString(bytes) && fits_(entry_); }
+
+  RemoteEndpoint& endpoint_;
+  ObjectStore& server_;
+  const std::function<bool(const pb::Entry&)>& fits_;
+  re::ActionResult result_;
+  pb::Entry entry_;
+};
+
+void add_file(re::ActionResult& result, const std::string& path, const re::Digest& digest) {
+  re::OutputFile& file = *result.add_output_files();
+  file.set_path(path);
+  *file.mutable_digest() = digest;
+}
+
+void add_older_entries(const re::ActionResult& older, const re::Digest& newest, re::ActionResult& result) {
+  for (int from = 0, to = 1; from < kMaxEntries && to < kMaxEntries; ++from) {
+    const re::OutputFile* entry = find_file(older, path_of(from, "entry"), kMaxRecordBytes);
+    if (entry == nullptr || is_same(entry->digest(), newest)) continue;
+    for (const re::OutputFile& file : older.output_files()) {
+      if (file.path().starts_with(path_of(from, "")))
+        add_file(result, path_of(to, file.path().substr(2)), file.digest());
+    }
+    ++to;
+  }
+}
+
+}  // namespace
+
+bool fetch_entry(RemoteEndpoint& endpoint, Store& store, const Digest& key,
+                 const std::function<bool(const pb::Entry&)>& fits) {
+  Backend* server = endpoint.cache();
+  if (server == nullptr || endpoint.is_paused("looking up results")) return false;
+  try {
+    Fetch fetch(endpoint, *server, fits);
+    const std::optional<int> number = fetch.choose(key);
+    if (number) fetch.copy(*number, key, store);
+    return number.has_value();
+  } catch (const std::exception& error) {
+    if (fault_of(error) == Fault::NotFound) {
+      server->doubt_blobs();  // Evicted: an ordinary miss.
+    } else {
+      endpoint.note_fault(error, "looking up results");
+    }
+    return false;
+  }
+}
+
+bool publish_entry(ObjectStore& server, const Store& store, const std::vector<Digest>& keys,
+                   const Digest& id) {
+  pb::Entry entry;
+  if (!store.read_entry(id, entry)) return false;
+  const std::vector<KeyAction> actions(keys.begin(), keys.end());
+  std::vector<Upload> blobs;
+  for (const KeyAction& action : actions) blobs.insert(blobs.end(), action.blobs.begin(), action.blobs.end());
+  re::ActionResult result;
+  for (const pb::OutputFile& output : entry.outputs().files()) {
+    const Source source = [&](const Sink& sink) {
+      read_blob(store.blob_directory(), Digest::from_raw(output.digest()), sink);
+    };
+    try {
+      blobs.push_back({sha256_of_source(source), source});
+    } catch (const std::runtime_error& error) {
+      log_line(std::string("cannot upload a result: ") + error.what());
+      return false;
+    }
+    add_file(result, path_of(0, std::to_string(result.output_files_size())), blobs.back().digest);
+  }
+  // One that was fetched has been through this.
+  if (!entry.key_parts().empty() && entry.original().empty()) {
+    redact_macros(entry);
+    entry.set_original(id.raw());
+  }
+  blobs.push_back(upload_of(entry.SerializeAsString()));
+  add_file(result, path_of(0, "entry"), blobs.back().digest);
+  put_blobs(server, blobs);
+  for (const KeyAction& action : actions) {
+    re::ActionResult merged = result;
+    if (const std::optional<re::ActionResult> older = get_result(server, action.digest))
+      add_older_entries(*older, blobs.back().digest, merged);
+    put_result(server, action.digest, merged);
+  }
+  return true;
+}
+
+}  // namespace kiln

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "daemon/remote/execute/input_root.h"
+
+namespace kiln {
+
+// Remembers the libraries and other system files that each tool has turned out to need, by the key of
+// its probes. What is stale or missing here costs time only, since every run is checked.
+class ToolNeeds {
+ public:
+  bool knows(const std::string& key);
+  void learn_from_probes(const std::string& key, const pb::ObservedPaths& observed);
+  // Keeps only what other compiles are likely to need too.
+  void learn_from_missing_inputs(const std::string& key, const pb::ObservedPaths& missing);
+  void add_to(const std::string& key, InputRoot& root);
+
+ private:
+  struct Needs {
+    std::set<std::string> paths;
+    std::set<std::string> listed;
+  };
+
+  std::mutex mutex_;
+  std::map<std::string, Needs> needs_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,92 @@
+#include "daemon/worker/toolchains/toolchains.h"
+
+#include <mutex>
+#include <set>
+
+#include "common/os/log.h"
+#include "common/os/process.h"
+#include "daemon/compilers/tools/toolchain_files.h"
+#include "daemon/compilers/tools/toolchain_search.h"
+#include "daemon/reapi/in_parallel.h"
+#include "daemon/reapi/toolchain.h"
+
+namespace kiln {
+
+Toolchains::Toolchains(const Strings& compilers) {
+  std::set<std::string> paths;
+  for (const std::string& compiler : compilers) {
+    const Strings files = toolchain_files_of(compiler);
+    if (files.empty()) say_and_log("found no programs of " + compiler + " to offer");
+    paths.insert(files.begin(), files.end());
+  }
+  std::mutex mutex;
+  std::vector<std::function<void()>> jobs;
+  jobs.reserve(paths.size());
+  for (const std::string& path : paths) {
+    jobs.emplace_back([&] {
+      try {
+        const FileStat stamp = stat_file(open_for_reading(path));
+        const re::Digest digest = sha256_of_file(path);
+        const std::lock_guard lock(mutex);
+        by_hash_.emplace(digest.hash(), File{path, digest, stamp});
+      } catch (const std::exception& error) {
+        say_and_log(error.what());
+      }
+    });
+  }
+  in_parallel(jobs);
+  if (kIsWindows) group_into_tools();
+}
+
+void Toolchains::group_into_tools() {
+  std::unordered_map<std::string, const File*> by_path;
+  for (const auto& [hash, file] : by_hash_) by_path.emplace(file.path, &file);
+  for (const auto& [path, program] : by_path) {
+    const std::optional<InstalledTool> layout = installed_tool(path);
+    if (!layout) continue;
+    Tool tool{*layout};
+    for (const std::string& name : layout->files) {
+      const auto found = by_path.find(join_path(layout->directory, name));
+      if (found == by_path.end()) break;
+      tool.files.push_back(found->second);
+      tool.listing.emplace(folded_path(name), name_of(found->second->digest));
+    }
+    if (tool.files.size() == layout->files.size()) tools_.push_back(std::move(tool));
+  }
+}
+
+std::vector<re::Digest> Toolchains::Tool::changed_files() const {
+  std::vector<re::Digest> changed;
+  for (const File* file : files) {
+    if (!file->is_unchanged()) changed.push_back(file->digest);
+  }
+  if (changed.empty() && installed_tool(files[0]->path).value_or(InstalledTool()).files != layout.files)
+    changed.push_back(files[0]->digest);
+  return changed;
+}
+
+const Toolchains::Tool* Toolchains::find_tool(const Listing& listing) const {
+  const auto found = std::ranges::find_if(
+      tools_, [&](const Tool& tool) { return tool.listing == listing && tool.changed_files().empty(); });
+  return found == tools_.end() ? nullptr : &*found;
+}
+
+const Toolchains::File* Toolchains::find(const re::Digest& digest) const {
+  for (auto [next, last] = by_hash_.equal_range(digest.hash()); next != last; ++next) {
+    if (is_same(next->second.digest, digest) && next->second.is_unchanged()) return &next->second;
+  }
+  return nullptr;
+}
+
+Strings Toolchains::ids() const {
+  std::set<std::string> ids;
+  for (const auto& [hash, file] : by_hash_) {
+    if (is_landmark(file.path) && file.is_unchanged()) ids.insert(toolchain_id(file.digest));
+  }
+  for (const Tool& tool : tools_) {
+    if (tool.changed_files().empty()) ids.insert(toolchain_id(tool.files[0]->digest));
+  }
+  return {ids.begin(), ids.end()};
+}
+
+}  // namespace kiln
