@@ -15,14 +15,14 @@ namespace {
 // Past this the report would be over the limit of a message.
 constexpr int kMaxAccesses = 500'000;
 
-bool is_denied(const StatResult& sight) { return !sight.is_present() && !sight.is_absent(); }
+bool is_denied(const StatResult& status) { return !status.is_present() && !status.is_absent(); }
 
-bool is_as_first_seen(const pb::Access& access, const StatResult& sight) {
+bool is_as_first_seen(const pb::Access& access, const StatResult& status) {
   const std::optional<FileStat> first = first_stamp(access);
-  if (!first || !sight.is_present())
-    return !first && !sight.is_present() && access.denied() == is_denied(sight);
+  if (!first || !status.is_present())
+    return !first && !status.is_present() && access.denied() == is_denied(status);
   // Names come and go in a directory without making it another one.
-  return first->is_directory() ? sight.stamp.is_directory() : *first == sight.stamp;
+  return first->is_directory() ? status.stamp.is_directory() : *first == status.stamp;
 }
 
 void add_once(google::protobuf::RepeatedField<uint32_t>& programs, uint32_t program) {
@@ -73,10 +73,11 @@ void AccessLog::record_headers(const Strings& paths) {
   trace_.mutable_listed_headers()->Add(paths.begin(), paths.end());
 }
 
-pb::Access* AccessLog::find_or_add(const std::string& path, const StatResult& sight, Use use) {
+pb::Access* AccessLog::find_or_add(const std::string& path, const StatResult& status, Use use) {
   if (const auto known = by_path_.find(path); known != by_path_.end()) {
     pb::Access& access = *known->second;
-    if (!access.written() && !access.removed() && !is_as_first_seen(access, sight)) access.set_unstable(true);
+    if (!access.written() && !access.removed() && !is_as_first_seen(access, status))
+      access.set_unstable(true);
     if (use != Use::Resolve) access.set_only_resolved(false);
     return &access;
   }
@@ -84,15 +85,15 @@ pb::Access* AccessLog::find_or_add(const std::string& path, const StatResult& si
   pb::Access* access = trace_.add_accesses();
   access->set_path(path);
   by_path_.emplace(access->path(), access);
-  if (sight.is_present()) *access->mutable_stamp() = to_message(sight.stamp);
-  access->set_denied(is_denied(sight));
+  if (status.is_present()) *access->mutable_stamp() = to_message(status.stamp);
+  access->set_denied(is_denied(status));
   access->set_only_resolved(use == Use::Resolve);
   return access;
 }
 
-void AccessLog::record(const std::string& path, const StatResult& sight, Use use, uint32_t program) {
+void AccessLog::record(const std::string& path, const StatResult& status, Use use, uint32_t program) {
   const std::lock_guard lock(mutex_);
-  pb::Access* access = find_or_add(path, sight, use);
+  pb::Access* access = find_or_add(path, status, use);
   if (access == nullptr) return record_gap(pb::Trace::UNSEEN_ACCESS);
   if (use != Use::Resolve) add_once(*access->mutable_programs(), program);
   switch (use) {
@@ -100,15 +101,15 @@ void AccessLog::record(const std::string& path, const StatResult& sight, Use use
     case Use::Probe:
       break;
     case Use::Inspect:
-      if (sight.stamp.is_regular()) add_once(*access->mutable_inspectors(), program);
+      if (status.stamp.is_regular()) add_once(*access->mutable_inspectors(), program);
       break;
     case Use::Read:
-      if (!sight.is_present() || access->written()) break;
+      if (!status.is_present() || access->written()) break;
       add_once(*access->mutable_readers(), program);
-      if (!access->read()) record_first_reading(*access, sight.stamp);
+      if (!access->read()) record_first_reading(*access, status.stamp);
       break;
     case Use::List:
-      if (!sight.stamp.is_directory()) break;
+      if (!status.stamp.is_directory()) break;
       add_once(*access->mutable_readers(), program);
       if (!access->listed() && !are_files_settled_)
         access->set_digest(digest_of_listing(path).value_or(Digest()).raw());
@@ -118,14 +119,14 @@ void AccessLog::record(const std::string& path, const StatResult& sight, Use use
       access->set_written(true);
       break;
     case Use::Update:
-      if (sight.is_present() && !access->written()) access->set_patched(true);
+      if (status.is_present() && !access->written()) access->set_patched(true);
       access->set_written(true);
       break;
     case Use::Append:
       if (!access->written()) access->set_appended(true);
       break;
     case Use::Remove:
-      if (sight.is_present()) access->set_removed(true);
+      if (status.is_present()) access->set_removed(true);
       break;
   }
 }

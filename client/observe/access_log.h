@@ -26,7 +26,7 @@ class AccessLog {
   void record(const std::string& path, Use use, uint32_t program) {
     record(path, try_stat(path), use, program);
   }
-  void record(const std::string& path, const StatResult& sight, Use use, uint32_t program);
+  void record(const std::string& path, const StatResult& status, Use use, uint32_t program);
   void record_observer(pb::ObserverKind kind);
   void record_gap(pb::Trace::Gap gap);
   // Where nothing is traced, these two are all that is known.
@@ -40,7 +40,7 @@ class AccessLog {
   pb::Trace take() { return std::move(trace_); }
 
  private:
-  pb::Access* find_or_add(const std::string& path, const StatResult& sight, Use use);
+  pb::Access* find_or_add(const std::string& path, const StatResult& status, Use use);
   void record_first_reading(pb::Access& access, const FileStat& stamp);
   bool settles(const std::string& path, const FileStat& stamp);
 

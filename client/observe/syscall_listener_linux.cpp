@@ -191,9 +191,9 @@ SyscallListener::Answer SyscallListener::observe_look(const PathArgument& path, 
   if (is_real_scratch(path.absolute, use)) return Answer::GoOn;
   errno = 0;
   const StatResult own = try_lstat(path.for_us);
-  const StatResult sight = own.stamp.is_link() ? try_stat(path.for_us) : own;
-  const bool is_missing = sight.is_absent() && errno == ENOENT && (follows_link || own.is_absent());
-  log_.record(path.absolute, sight, use == Use::Resolve && own.stamp.is_link() ? Use::Probe : use, program);
+  const StatResult status = own.stamp.is_link() ? try_stat(path.for_us) : own;
+  const bool is_missing = status.is_absent() && errno == ENOENT && (follows_link || own.is_absent());
+  log_.record(path.absolute, status, use == Use::Resolve && own.stamp.is_link() ? Use::Probe : use, program);
   if (use == Use::Resolve && own.stamp.is_directory()) plain_directories_.insert(path.absolute);
   if (!is_missing || has_gap_) return Answer::GoOn;
   const bool is_shared = own.is_absent() ? views_.is_shared(std::string(parent_of(path.absolute)))
@@ -202,10 +202,10 @@ SyscallListener::Answer SyscallListener::observe_look(const PathArgument& path, 
 }
 
 void SyscallListener::observe_change(const std::string& path, Use use, uint32_t program) {
-  const StatResult sight = try_stat(path);
-  log_.record(path, sight, use, program);
+  const StatResult status = try_stat(path);
+  log_.record(path, status, use, program);
   audit_.note_output(path);
-  if (use == Use::Write || sight.is_absent()) guardian_.add_output(path);
+  if (use == Use::Write || status.is_absent()) guardian_.add_output(path);
   views_ = {};  // It may be a new link.
 }
 

@@ -48,7 +48,8 @@ DaemonClient::DaemonClient(const Settings& settings)
       endpoint_(settings.dir) {}
 
 std::optional<Answer> DaemonClient::exchange(pb::Request& request, const Wait& wait) const {
-  *request.mutable_release() = own_release();
+  // An earlier release's daemon would make way at once, and drop its uploads.
+  if (request.control() != pb::FINISH_UPLOADS) *request.mutable_release() = own_release();
   const std::string message = request.SerializeAsString();
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     LocalConnection connection = connect_or_start(wait.timeout_ns);

@@ -96,7 +96,7 @@ class Exchange : public std::enable_shared_from_this<Exchange<Stream>> {
   void read() {
     asio::async_read_until(stream_, asio::dynamic_buffer(text_, kMaxHeaderBytes), "\r\n\r\n",
                            [self = this->shared_from_this()](const asio::error_code& error, size_t size) {
-                             if (error == asio::error::not_found) self->write({431});
+                             if (error == asio::error::not_found) self->write({413});
                              if (!error) self->write(answer(self->text_.substr(0, size), self->handler_));
                            });
   }

@@ -2,17 +2,15 @@
 
 #include <atomic>
 #include <chrono>
-#include <set>
 #include <thread>
 
 #include "common/base/paths.h"
 #include "common/os/log.h"
-#include "common/os/machine_limits.h"
 #include "common/os/process.h"
 #include "common/protocol/release.h"
-#include "daemon/pipeline/scheduler.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/service.h"
+#include "daemon/server/waiters.h"
 
 namespace kiln {
 namespace {
@@ -21,13 +19,6 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr int kMaxOwnThreads = 1024;
-constexpr size_t kMaxLeases = 10'000;
-
-pb::Reply error_reply(const std::string& text) {
-  pb::Reply reply;
-  reply.set_error(text);
-  return reply;
-}
 
 unsigned thread_count() { return std::clamp(std::thread::hardware_concurrency(), 4U, 32U); }
 
@@ -37,7 +28,7 @@ class Server {
       : service_(service),
         idle_timeout_(idle_timeout),
         listener_(endpoint, strand_, [this](LocalStream socket) {
-          read_request(std::make_shared<Connection>(std::move(socket), *this));
+          read_request(std::make_shared<LauncherConnection>(std::move(socket), load_));
         }) {}
 
   void run() {
@@ -52,7 +43,7 @@ class Server {
     threads.clear();
     slow_work_.join();
     maintenance_.join();
-    for (const Shared& connection : watched_) connection->ended.request_stop();
+    waiters_.cancel_all();
     // `kiln stop` has waited already, and the next release's daemon is waiting for the store.
     const auto limit = Clock::now() + (was_signalled_ ? 60s : 1s);
     while (service_.team_cache().is_uploading() && Clock::now() < limit) std::this_thread::sleep_for(20ms);
@@ -61,31 +52,7 @@ class Server {
   }
 
  private:
-  struct Connection {
-    Connection(LocalStream accepted, Server& owner) : socket(std::move(accepted)), server(owner) {
-      ++server.active_;
-    }
-    ~Connection() {
-      blocking.take_handle().release();
-      server.last_active_ = Clock::now();
-      --server.active_;
-    }
-
-    void send_now(const pb::Reply& reply) const { blocking.send_message(reply.SerializeAsString()); }
-
-    LocalStream socket;
-    LocalConnection blocking{Handle(descriptor_of(socket))};  // The same socket, for a thread that may wait.
-    Server& server;
-    FrameHeader header{};
-    std::string bytes;
-    pb::Request request;
-    std::stop_source ended;
-    std::optional<Scheduler::Id> lease;
-    std::string leased_key;
-  };
-  using Shared = std::shared_ptr<Connection>;
-
-  void read_request(const Shared& connection) {
+  void read_request(const SharedConnection& connection) {
     const auto on_body = [this, connection](const asio::error_code& error, size_t /*size*/) {
       if (error) return;
       if (!connection->request.ParseFromString(std::exchange(connection->bytes, {})))
@@ -103,7 +70,7 @@ class Server {
     asio::async_read(connection->socket, asio::buffer(connection->header), on_header);
   }
 
-  void dispatch(const Shared& connection) {
+  void dispatch(const SharedConnection& connection) {
     const pb::Request& request = connection->request;
     if (is_later(request.release(), release_) || (request.has_control() && request.control() == pb::STOP)) {
       // The socket is gone before the launcher hears, so it cannot reach this daemon again.
@@ -116,9 +83,9 @@ class Server {
     } else if (request.has_lookup()) {
       acquire(connection);
     } else if (request.has_slot()) {
-      asio::post(strand_, [this, connection] { lend_slot(connection); });
+      waiters_.lend_slot(connection);
     } else if (request.has_execute() || request.control() == pb::FINISH_UPLOADS) {
-      keep_waiting(connection, [this, connection] { answer_on_own_thread(connection); });
+      waiters_.keep_waiting(connection, [this, connection] { answer_on_own_thread(connection); });
     } else if (request.has_plan() || (request.has_control() && request.control() == pb::PING)) {
       send(connection, answer(*connection));
     } else {
@@ -134,24 +101,22 @@ class Server {
 
   // A hit ends at the first look. After a miss, of several identical compiles only one looks further at a
   // time.
-  void acquire(const Shared& connection) {
+  void acquire(const SharedConnection& connection) {
     const pb::Reply reply = answer(*connection);
     if (!reply.has_miss() || !Pipeline::needs_second_look(connection->request.lookup()))
       return send(connection, reply);
-    keep_waiting(connection, [this, connection, key = reply.miss().key()] {
+    waiters_.keep_waiting(connection, [this, connection, key = reply.miss().key()] {
       if (!connection->request.lookup().takes_lease()) return look_again(connection);
-      pb::Lease lease;
-      lease.set_key(key);
-      lend(connection, lease, [this, connection] { look_again(connection); });
+      waiters_.lend_key(connection, key, [this, connection] { look_again(connection); });
     });
   }
 
-  void look_again(const Shared& connection) {
+  void look_again(const SharedConnection& connection) {
     if (connection->request.lookup().has_farm()) return answer_on_own_thread(connection);
     asio::post(io_, [this, connection] { send(connection, answer(*connection, Pipeline::Look::Second)); });
   }
 
-  pb::Reply answer(const Connection& connection, Pipeline::Look look = Pipeline::Look::First) {
+  pb::Reply answer(const LauncherConnection& connection, Pipeline::Look look = Pipeline::Look::First) {
     const Caller caller{connection.ended.get_token(), [&] { return connection.blocking.wait_for_message(0); },
                         [&](const pb::Reply& progress) { connection.send_now(progress); }};
     pb::Reply reply = service_.answer(connection.request, caller, look);
@@ -169,8 +134,8 @@ class Server {
   }
 
   // These wait for the network, for as long as a step takes.
-  void answer_on_own_thread(const Shared& connection) {
-    const auto run = [this](Shared own) {
+  void answer_on_own_thread(const SharedConnection& connection) {
+    const auto run = [this](SharedConnection own) {
       own->send_now(answer(*own, Pipeline::Look::Second));
       own.reset();
       --own_threads_;
@@ -189,81 +154,6 @@ class Server {
     }
   }
 
-  // Tells the launcher that its answer may take long, and then goes on, on the strand.
-  void keep_waiting(const Shared& connection, std::function<void()> next) {
-    pb::Reply reply;
-    reply.mutable_progress();
-    connection->send_now(reply);
-    asio::post(strand_, [this, connection, next = std::move(next)] {
-      watch(connection);
-      next();
-    });
-  }
-
-  // The launcher sends nothing more, so the read ends when it closes the connection or dies.
-  void watch(const Shared& connection) {
-    watched_.insert(connection);
-    asio::async_read(
-        connection->socket, asio::buffer(connection->header),
-        asio::bind_executor(strand_, [this, connection](const asio::error_code& /*error*/, size_t /*size*/) {
-          connection->ended.request_stop();
-          release(*connection);
-          watched_.erase(connection);
-        }));
-  }
-
-  void lend_slot(const Shared& connection) {
-    pb::Lease lease;
-    *lease.mutable_slot() = connection->request.slot();
-    watch(connection);
-    // Each of these replies is a few bytes, which never wait for room.
-    if (!lend(connection, lease, [connection] { connection->send_now({}); }) || holds_lease(*connection))
-      return;
-    pb::Reply reply;
-    reply.mutable_progress();
-    if (lease.slot().if_free()) {
-      release(*connection);
-      reply = declined(pb::Declined::BUSY, "");
-    }
-    connection->send_now(reply);
-  }
-
-  bool lend(const Shared& connection, const pb::Lease& lease, std::function<void()> on_grant) {
-    if (scheduler_.size() >= max_leases_) {
-      const std::string why =
-          "the daemon's queue is full, at " + std::to_string(max_leases_) + " compiles and steps";
-      log_line(why);
-      connection->send_now(error_reply(why));
-      return false;
-    }
-    connection->leased_key = lease.key();
-    connection->lease = scheduler_.request(lease, std::move(on_grant));
-    return true;
-  }
-
-  bool holds_lease(const Connection& connection) const {
-    return connection.lease && scheduler_.is_granted(*connection.lease);
-  }
-
-  void release(const Connection& connection) {
-    if (holds_lease(connection)) service_.event_log().note_ended(connection.leased_key);
-    if (connection.lease) scheduler_.release(*connection.lease);
-  }
-
-  // A build under Ctrl-Z must not hold up the others.
-  void release_suspended_borrowers() {
-    for (const Shared& connection : watched_) {
-      if (holds_lease(*connection) && peer_is_suspended(descriptor_of(connection->socket)))
-        release(*connection);
-    }
-  }
-
-  static void send(const Shared& connection, const pb::Reply& reply) {
-    connection->bytes = frame(reply.SerializeAsString());
-    asio::async_write(connection->socket, asio::buffer(connection->bytes),
-                      [connection](const asio::error_code& /*error*/, size_t /*size*/) {});
-  }
-
   void request_maintenance() {
     if (maintenance_requested_.exchange(true)) return;
     asio::post(maintenance_, [this] {
@@ -275,10 +165,11 @@ class Server {
   void tick() {
     if (listener_.is_displaced()) std::_Exit(0);
     exit_if_store_is_broken();
-    if (idle_timeout_ != 0s && active_ == 0 && Clock::now() - last_active_.load() >= idle_timeout_ &&
-        !service_.team_cache().is_uploading() && !service_.site().is_watched())
+    if (idle_timeout_ != 0s && load_.connections == 0 &&
+        Clock::now() - load_.last_active.load() >= idle_timeout_ && !service_.team_cache().is_uploading() &&
+        !service_.site().is_watched())
       return shut_down();
-    release_suspended_borrowers();
+    waiters_.release_suspended();
     request_maintenance();
     timer_.expires_after(1s);
     timer_.async_wait([this](const asio::error_code& error) {
@@ -295,7 +186,8 @@ class Server {
   }
 
   void stop_when_quiet(Clock::time_point deadline) {
-    if (static_cast<size_t>(active_) <= watched_.size() || Clock::now() > deadline) return io_.stop();
+    if (static_cast<size_t>(load_.connections) <= waiters_.size() || Clock::now() > deadline)
+      return io_.stop();
     timer_.expires_after(2ms);
     timer_.async_wait([this, deadline](const asio::error_code& /*error*/) { stop_when_quiet(deadline); });
   }
@@ -303,12 +195,9 @@ class Server {
   Service& service_;
   const std::chrono::seconds idle_timeout_;
   const pb::Release release_ = own_release();
-  // Each holds a descriptor, and the store and lookups need some too.
-  const size_t max_leases_ = std::min<uint64_t>(kMaxLeases, max_open_files() / 2);
-  std::atomic<int> active_ = 0;
+  Load load_;
   std::atomic<int> own_threads_ = 0;
   std::atomic<bool> was_signalled_ = false;
-  std::atomic<Clock::time_point> last_active_ = Clock::now();
   std::atomic<bool> maintenance_requested_ = false;
 
   asio::io_context io_;
@@ -317,8 +206,7 @@ class Server {
   Listener listener_;
   asio::steady_timer timer_{strand_};
   asio::signal_set signals_{strand_, SIGTERM, SIGINT};
-  Scheduler scheduler_;
-  std::set<Shared> watched_;  // Those that wait, or hold a lease.
+  Waiters waiters_{strand_, service_.event_log()};
   asio::thread_pool slow_work_{thread_count()};
   asio::thread_pool maintenance_{1};
 };

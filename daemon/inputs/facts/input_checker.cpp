@@ -47,7 +47,7 @@ Result<void> InputChecker::check(const pb::Inputs& inputs, const pb::Lookup& loo
     if (auto changed = check_directory(path_map.to_local(directory.path()), directory, state))
       return Uncacheable{Reason::ChangedInput, *changed};
   }
-  if (state.aliases.signature() != inputs.twins()) {
+  if (state.aliases.signature() != inputs.aliases()) {
     return Uncacheable{Reason::ChangedInput, "the times of equal headers with #pragma once"};
   }
   if (inputs.has_loader_cache() && !loader_cache_holds(inputs.loader_cache(), knowledge_.digests)) {
@@ -64,9 +64,9 @@ Result<void> InputChecker::check(const pb::Inputs& inputs, const pb::Lookup& loo
 std::optional<std::string> InputChecker::check_directory(const std::string& path,
                                                          const pb::Directory& directory, Pass& state) {
   state.now_ns = wall_clock_ns();
-  const StatResult sight = try_lstat(path);
-  const FileStat& own = sight.stamp;
-  if (sight.is_absent() && directory.may_be_missing()) return std::nullopt;
+  const StatResult status = try_lstat(path);
+  const FileStat& own = status.stamp;
+  if (status.is_absent() && directory.may_be_missing()) return std::nullopt;
   if (!own.is_directory() || (!state.has_our_rights && !needs_no_group(path, own))) return path;
   if (!directory.listing().empty() &&
       digest_of_listing(path).value_or(Digest()).view() != directory.listing())
@@ -78,7 +78,7 @@ std::optional<std::string> InputChecker::check_directory(const std::string& path
   }
   if (auto changed = check_names(path, directory, own, state)) return changed;
   if (directory.files().empty()) return std::nullopt;
-  const auto needs_stamp = [](char flags) { return (flags & (pb::TIMED | pb::TWIN)) != 0; };
+  const auto needs_stamp = [](char flags) { return (flags & (pb::TIMED | pb::ALIAS)) != 0; };
   if (!own.is_settled(state.now_ns) || !state.has_our_rights ||
       std::ranges::any_of(directory.flags(), needs_stamp))
     return check_files(path, directory, state);
@@ -111,7 +111,7 @@ std::optional<std::string> InputChecker::check_files(const std::string& path, co
     if ((flags & pb::TIMED) != 0 && *time++ != recorded_time(*stamp, flags) &&
         (!state.ignores_times || (flags & pb::DATED) != 0))
       return "the mtime of " + join_path(path, name);
-    if ((flags & pb::TWIN) != 0) state.aliases.add(digest_at(directory, stamps.size()), *stamp);
+    if ((flags & pb::ALIAS) != 0) state.aliases.add(digest_at(directory, stamps.size()), *stamp);
     stamps.push_back(*stamp);
   }
   return check_contents(path, directory, stamps, state);

@@ -123,7 +123,7 @@ class Recording {
     }
     pb::Inputs inputs;
     inputs.set_observer(report_.trace().observer());
-    inputs.set_twins(mark_aliases(files));
+    inputs.set_aliases(mark_aliases(files));
     inputs.set_variable_readers(add_variables(files));
     facts_.write_to(inputs);
     if (is_tied_ || facts_.crossed_a_root()) *inputs.mutable_roots() = report_.command().roots();
@@ -184,7 +184,7 @@ class Recording {
       if (!any_may_be_once_ &&
           !knowledge_.scans.of(hashed.path, hashed.contents, Language::C).has_pragma_once)
         continue;
-      file->flags |= pb::TWIN;
+      file->flags |= pb::ALIAS;
       aliases.add(hashed.contents.view(), file->target.stamp);
     }
     return aliases.signature();

@@ -46,18 +46,18 @@ PathFacts::Target PathFacts::step(const Target& parent, std::string_view name, i
   // What these hold depends on who looks.
   if (path == "/proc" || path == "/sys" || links > kMaxLinks) return {Kind::Special};
   Directory& directory = directories_[parent.path];
-  const StatResult sight = try_lstat(path);
-  if (sight.is_absent()) {
+  const StatResult status = try_lstat(path);
+  if (status.is_absent()) {
     directory.absent.append(name).push_back('\0');
     return {};
   }
-  if (sight.kind == StatResult::Kind::Failed) return {Kind::Special};
-  if (sight.kind == StatResult::Kind::Denied) {
+  if (status.kind == StatResult::Kind::Failed) return {Kind::Special};
+  if (status.kind == StatResult::Kind::Denied) {
     need(parent.path);
     directory.denied.append(name).push_back('\0');
     return {Kind::Denied};
   }
-  const FileStat& stamp = sight.stamp;
+  const FileStat& stamp = status.stamp;
   if (stamp.is_directory()) {
     waypoints_.emplace_back(path, stamp);
     directories_.try_emplace(path);

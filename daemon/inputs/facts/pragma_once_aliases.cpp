@@ -7,11 +7,11 @@
 namespace kiln {
 
 std::string PragmaOnceAliases::signature() const {
-  if (twins_.empty()) return {};
+  if (copies_.empty()) return {};
   std::map<std::pair<std::string_view, int64_t>, size_t> by_time;
   std::map<std::pair<uint64_t, uint64_t>, size_t> by_inode;
   Hasher hasher;
-  for (const auto& [digest, stamp] : twins_) {
+  for (const auto& [digest, stamp] : copies_) {
     const size_t time =
         by_time.try_emplace({digest, stamp.modified_ns / kSecondNs}, by_time.size()).first->second;
     const size_t inode = by_inode.try_emplace({stamp.device, stamp.inode}, by_inode.size()).first->second;

@@ -9,19 +9,21 @@
 namespace kiln {
 
 // For #pragma once, gcc takes two files with equal contents as one if their mtimes agree to the
-// second, and clang if they are one inode. So which twins agree is an input.
+// second, and clang if they are one inode. So which such copies agree is an input.
 class PragmaOnceAliases {
  public:
-  void add(std::string_view digest, const FileStat& stamp) { twins_.push_back({std::string(digest), stamp}); }
+  void add(std::string_view digest, const FileStat& stamp) {
+    copies_.push_back({std::string(digest), stamp});
+  }
   // Empty if there are none.
   std::string signature() const;
 
  private:
-  struct Twin {
+  struct Copy {
     std::string digest;
     FileStat stamp;
   };
-  std::vector<Twin> twins_;
+  std::vector<Copy> copies_;
 };
 
 }  // namespace kiln

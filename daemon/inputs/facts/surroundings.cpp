@@ -21,10 +21,10 @@ std::optional<std::string> value_digest(const Environment& environment, std::str
 std::string candidates_for(const Strings& directories, std::string_view name) {
   std::string found;
   search_directories(directories, name, [&](const std::string& path) {
-    const StatResult sight = try_stat(path);
-    if (sight.is_absent() || (sight.is_present() && !sight.stamp.is_regular())) return false;
+    const StatResult status = try_stat(path);
+    if (status.is_absent() || (status.is_present() && !status.stamp.is_regular())) return false;
     found.append(path).push_back('\0');
-    return sight.stamp.is_executable();
+    return status.stamp.is_executable();
   });
   return found;
 }

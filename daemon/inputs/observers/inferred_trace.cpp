@@ -75,12 +75,12 @@ class Inference {
     if (access != nullptr) return *access;
     access = trace_.add_accesses();
     access->set_path(path);
-    const StatResult sight = try_stat(path);
-    access->set_denied(!sight.is_present() && !sight.is_absent());
-    if (sight.is_present()) {
-      *access->mutable_stamp() = to_message(sight.stamp);
-      access->set_read(sight.stamp.is_regular());
-      access->set_unstable(sight.stamp.is_regular() && is_fresh(sight.stamp));
+    const StatResult status = try_stat(path);
+    access->set_denied(!status.is_present() && !status.is_absent());
+    if (status.is_present()) {
+      *access->mutable_stamp() = to_message(status.stamp);
+      access->set_read(status.stamp.is_regular());
+      access->set_unstable(status.stamp.is_regular() && is_fresh(status.stamp));
     }
     return *access;
   }

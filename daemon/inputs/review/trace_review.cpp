@@ -158,9 +158,9 @@ class Review {
       return is_log ? ok() : unexpected;
     }
     if (access.patched() || !access.written()) return unexpected;
-    const StatResult sight = try_stat(path);
-    if (sight.is_absent()) return access.has_stamp() ? unexpected : ok();  // A temporary file.
-    if (!sight.stamp.is_regular()) return Uncacheable{Reason::SpecialOutput, path};
+    const StatResult status = try_stat(path);
+    if (status.is_absent()) return access.has_stamp() ? unexpected : ok();  // A temporary file.
+    if (!status.stamp.is_regular()) return Uncacheable{Reason::SpecialOutput, path};
     if (path != output_ && !is_side_output(base_name(path)) && !may_write(invocation_, directory_, path))
       return unexpected;
     has_output_ |= path == output_;

@@ -10,7 +10,7 @@ namespace kiln {
 struct ObjectId {
   enum class Kind {
     Blob,    // Named by the SHA-256 of its bytes, which get() checks.
-    Result,  // An ActionResult, named by its action. A later one takes its place.
+    Result,  // An ActionResult, named by its action. A later one takes its place, on most servers.
   };
   Kind kind;
   re::Digest digest;

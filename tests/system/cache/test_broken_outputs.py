@@ -94,6 +94,7 @@ def test_a_limit_on_file_sizes(box):
 
 
 @needs_root
+@pytest.mark.extended
 def test_a_temporary_directory_that_runs_full(box):
     box.put("a.cu", LARGE)
     (box.work / "keep").mkdir()
@@ -138,6 +139,7 @@ def module_id(box, path):
 
 @pytest.mark.parametrize("nvcc", TOOLKITS[:2])
 @pytest.mark.parametrize("phase", ["-c", "-dc"])
+@pytest.mark.extended
 def test_objects_without_a_global_symbol_link_together(box, nvcc, phase):
     """One name is used for all of them, and they differ only in a macro, a header or their project."""
     box.put("main.cpp", '#include <stdio.h>\nint parts;\nint main() { printf("%d", parts); }\n')

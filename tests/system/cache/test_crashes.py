@@ -12,6 +12,8 @@ from box import wait_until
 from project import Project
 from workers import Worker
 
+pytestmark = pytest.mark.extended
+
 
 def wait_for_compiles(project, count):
     goal = project.compiles + count

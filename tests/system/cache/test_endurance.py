@@ -5,7 +5,10 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from project import Project
+
+pytestmark = pytest.mark.extended
 
 COMPILES = int(os.environ.get("KILN_TEST_COMPILES", "5000"))
 LIMIT = 40_000_000

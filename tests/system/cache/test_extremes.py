@@ -69,6 +69,7 @@ def test_100_mb_of_text_passes_through(box, line):
     project.assert_sound()
 
 
+@pytest.mark.extended
 def test_a_2_gb_object_streams_through(box, tmp_path):
     project = Project(box, sources=1)
     box.put("huge.c", f"char huge[{2**31 + 4096}UL] = {{1}};\n")
@@ -120,6 +121,9 @@ def test_messages_that_are_too_long_malformed_or_unfinished(box):
         (struct.pack("<I", (128 << 20) + 1), b"over the limit of 128 MiB"),
         (b"\xff" * 4, b"over the limit of 128 MiB"),
         (struct.pack("<I", 3) + b"\xff" * 3, b"cannot read this request"),
+        # The first release's lookup and report, whose traces lack inputs.
+        (struct.pack("<I", 2) + b"\x12\0", b"does not know this request"),
+        (struct.pack("<I", 2) + b"\x1a\0", b"does not know this request"),
     ]:
         with connect(box) as connection:
             connection.sendall(message)

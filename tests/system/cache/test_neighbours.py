@@ -112,6 +112,7 @@ def test_a_directory_too_deep_for_a_socket_path(box):
 
 @pytest.mark.parametrize("was_stopped", [True, False], ids=["after stop", "while running"])
 @pytest.mark.parametrize("is_awaited", [False, True], ids=["to a new place", "over a running daemon"])
+@pytest.mark.extended
 def test_a_cache_that_ci_saved_and_restored(box, was_stopped, is_awaited):
     project = Project(box, kernels=1)
     project.build()

@@ -6,6 +6,8 @@ from collections import Counter
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 DIRECTORIES = ("near", "middle", "far", "via_cpath", "system")
 NAMES = ("a.h", "b.h", "sub/c.h", "optional.h")
 SOURCE = """#include <a.h>

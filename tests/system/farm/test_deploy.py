@@ -11,6 +11,8 @@ import pytest
 from box import BINARIES, ROOT
 from outside_servers import BazelWorker, SeaweedS3, tool
 
+pytestmark = pytest.mark.extended
+
 FARM = ROOT / "deploy/farm"
 MANIFESTS = sorted(FARM.glob("kubernetes/*.yaml"))
 

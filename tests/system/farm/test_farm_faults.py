@@ -60,6 +60,7 @@ def finish(box, launcher):
 
 @pytest.mark.parametrize("scheme", ["grpc", "s3"])
 @pytest.mark.parametrize("is_silent", [False, True])
+@pytest.mark.extended
 def test_a_dead_farm_is_tried_once_and_named_once(simple, scheme, is_silent):
     with socket.socket() as dead:
         dead.bind(("127.0.0.1", 0))
@@ -86,6 +87,7 @@ def test_a_killed_server_is_used_again_when_it_is_back(simple, worker):
         simple.check("gcc -c a.c", "miss.*on a worker")
 
 
+@pytest.mark.extended
 def test_a_partition_in_mid_step(simple, worker):
     relay = Relay(worker.port)
     simple.use_farm(relay.url, remote_timeout_ms=5000)
@@ -141,6 +143,7 @@ def test_a_worker_that_wins_the_race_leaves_no_trace_of_the_loser(simple, worker
     assert list((simple.root / "tmp").iterdir()) == []
 
 
+@pytest.mark.extended
 def test_a_step_behind_a_queue_that_does_not_move_runs_here(simple, worker):
     holder, _ = start_slow_compile(simple, worker)
     simple.env.update(KILN_DIR=str(simple.root / "other"), KILN_REMOTE_TIMEOUT_MS="1500")

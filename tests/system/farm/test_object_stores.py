@@ -34,4 +34,4 @@ def test_buildgrid(box):
 @pytest.mark.extended
 def test_bazels_worker(box):
     with BazelWorker(box.root) as server:
-        check_contract(box, server.url, server.prefix)
+        check_contract(box, server.url, server.prefix, KILN_CONTRACT_KEEPS_FIRST_RESULT="1")

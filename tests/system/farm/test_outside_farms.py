@@ -5,8 +5,11 @@ import shlex
 import signal
 import subprocess
 
+import pytest
 from box import KERNEL, ROOT, TWO, wait_until
 from outside_servers import BazelWorker, BuildGrid
+
+pytestmark = pytest.mark.extended
 
 
 def test_the_example_through_buildgrid_with_a_worker_killed(box):

@@ -69,6 +69,7 @@ def test_each_step_of_nvcc_runs_on_a_worker(farm, flags):
 
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.extended
 def test_a_worker_without_a_toolchain_gets_it_once(box, nvcc):
     box.put("k.cu", CUDA)
     with Worker(box.root / "worker", "--no-toolchains") as worker:
@@ -83,6 +84,7 @@ def test_a_worker_without_a_toolchain_gets_it_once(box, nvcc):
 
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.extended
 def test_a_worker_offers_the_toolkit_that_it_is_given(box, nvcc):
     nvcc = shutil.which(nvcc)
     if box.run(*UNPRIVILEGED, nvcc, "--version").returncode:

@@ -27,7 +27,7 @@ def cache_server(tmp_path_factory):
         yield worker
 
 
-@pytest.fixture(params=["reapi", "s3"])
+@pytest.fixture(params=["reapi", pytest.param("s3", marks=pytest.mark.extended)])
 def rights(request, simple):
     """Connects the box with the right to write, and gives the variables of other identities."""
     if request.param == "reapi":
@@ -101,6 +101,7 @@ def test_wrong_credentials_are_named_once_and_shown_nowhere(simple, rights):
     assert shown[-1].endswith(": 3\n") and "s3cret" not in "".join(shown)
 
 
+@pytest.mark.extended
 def test_a_damaged_object_in_a_bucket_is_not_used_and_is_replaced(simple, bucket):
     simple.use_farm(f"s3://{bucket.bucket}/damaged-é")
     simple.env.update(bucket.read_write)
@@ -116,6 +117,7 @@ def test_a_damaged_object_in_a_bucket_is_not_used_and_is_replaced(simple, bucket
     simple.repeat(SHARED)
 
 
+@pytest.mark.extended
 def test_a_reader_who_may_not_list_the_bucket_just_misses(simple, bucket):
     simple.use_farm(f"s3://{bucket.bucket}", remote_read_only=1)
     simple.env["AWS_ENDPOINT_URL"] = bucket.endpoint
@@ -123,6 +125,7 @@ def test_a_reader_who_may_not_list_the_bucket_just_misses(simple, bucket):
     assert simple.stats()["remote"]["faults"] == 0
 
 
+@pytest.mark.extended
 def test_a_missing_bucket_is_named(simple, bucket):
     simple.use_farm("s3://no-such-bucket")
     simple.env.update(bucket.read_write)

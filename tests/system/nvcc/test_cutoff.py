@@ -77,6 +77,7 @@ def host_edit_is_cut_off(box, line, **changes):
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
 @pytest.mark.parametrize("mode", ["", "-lineinfo -rdc=true"])
+@pytest.mark.extended
 def test_mutations(box, nvcc, mode):
     line = f"{nvcc} -std=c++20 -arch=sm_90 --no-compress {mode} -fatbin a.cu"
     assert compare(box, line)
@@ -88,6 +89,7 @@ def test_mutations(box, nvcc, mode):
 
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.extended
 def test_flags(box, nvcc):
     box.view = lambda path: masked(path.read_bytes())
     for flag in ["", *FLAGS]:
@@ -112,6 +114,7 @@ def test_code_that_cicc_optimises_otherwise_when_asked_for_lto_ir(box, nvcc):
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
 @pytest.mark.parametrize("flag", ["-G", "-Xcicc -O1"])
+@pytest.mark.extended
 def test_unproven_options_run_the_full_cicc(box, nvcc, flag):
     for changes in ({}, {"host": "1"}, {"pragma": "#pragma unroll 2"}):
         assert compare(box, f"{nvcc} -arch=sm_90 --no-compress {flag} -fatbin a.cu", **changes)

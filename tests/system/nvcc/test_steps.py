@@ -13,6 +13,7 @@ WARNS = "__global__ void idle() { int unused; }\n"
 
 @pytest.mark.parametrize("host", ["g++", "clang++"])
 @pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.extended
 def test_each_edit_reruns_only_what_it_reaches(box, nvcc, host):
     command = f"{nvcc} -ccbin {host} -DVALUE=1 -MD -c a.cu"
     box.put("a.cu", KERNEL + WARNS + HOST)

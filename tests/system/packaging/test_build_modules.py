@@ -14,6 +14,8 @@ from box import BINARIES, ROOT
 from needs import require
 from wine_box import names_in_own_pdb
 
+pytestmark = pytest.mark.extended
+
 DOTNET = Path(os.environ.get("KILN_TEST_TOOLS", ROOT / "build/tools")) / "dotnet/lib/dotnet"
 VISUAL_STUDIO = "Visual Studio 17 2022"
 

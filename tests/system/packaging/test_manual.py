@@ -14,6 +14,8 @@ from box import BINARIES, ROOT
 from needs import unavailable
 from packages import run
 
+pytestmark = pytest.mark.extended
+
 PACKAGE = ROOT / "deploy/package"
 FLAG = r"(?<![\w-])--?[A-Za-z][\w-]*"
 BASH = f"""

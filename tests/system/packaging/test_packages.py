@@ -7,6 +7,8 @@ import pytest
 from other_root import RootBox
 from packages import LINUX_BUILD, check_cold_and_warm, make_package, output, run, toolkit
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(scope="module")
 def deb(tmp_path_factory):

@@ -24,6 +24,8 @@ import factor
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
+pytestmark = pytest.mark.extended
+
 includes = [factor.INCLUDE, os.path.abspath("include")]
 
 class WithCuda(build_ext):

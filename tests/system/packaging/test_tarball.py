@@ -13,6 +13,8 @@ from outside_servers import tool
 from packages import LINUX_BUILD, SOURCES, check_cold_and_warm, make_package, output, run, toolkit
 from workers import UNPRIVILEGED, make_certificates
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):

@@ -12,6 +12,8 @@ from google.protobuf import message_factory
 from test_metrics import get, program, site_of
 from worker_client import describe, serve_fixture  # noqa: F401
 
+pytestmark = pytest.mark.extended
+
 HOSTILE = '<img src=x onerror="window.owned=1"><script>window.owned=1'
 
 

@@ -147,6 +147,7 @@ def test_tls_tokens_and_rights(box):
         assert "rights: may read;" in healthy(box)
 
 
+@pytest.mark.extended
 def test_a_bucket(box):
     with SeaweedS3(box.root) as s3:
         box.use_farm(f"s3://{s3.bucket}/team")

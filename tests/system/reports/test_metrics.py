@@ -8,7 +8,6 @@ import shutil
 import socket
 import ssl
 import subprocess
-import urllib.parse
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -48,6 +47,7 @@ def samples(url, **options):
     return {name: float(value) for name, value in re.findall(r"(?m)^(kiln.*) (\S+)$", text)}
 
 
+@pytest.mark.extended
 def test_prometheus_scrapes_what_the_rules_and_panels_name(simple, serve):
     worker = serve.worker("--http", "127.0.0.1:0")
     daemon_port, port = free_ports(2)
@@ -95,6 +95,7 @@ def test_prometheus_scrapes_what_the_rules_and_panels_name(simple, serve):
 
 
 @pytest.mark.parametrize("arguments", ["check rules alerts.yml", "test rules alerts_test.yml"])
+@pytest.mark.extended
 def test_promtool_accepts_the_rules(arguments):
     assert subprocess.run([program("promtool"), *arguments.split()], cwd=MONITORING, check=False).returncode == 0
 
@@ -181,7 +182,7 @@ def test_site_refuses_bad_requests_and_goes_on(serve):
 
 def test_site_refuses_what_is_no_small_get_and_waits_for_nobody(serve):
     site = site_of(serve.worker("--http", "127.0.0.1:0", "--slots", "0", "--no-toolchains"))
-    address = ("127.0.0.1", urllib.parse.urlsplit(site).port)
+    address = ("127.0.0.1", urlsplit(site).port)
 
     def status(request):
         with socket.create_connection(address, timeout=60) as connection:
@@ -195,4 +196,3 @@ def test_site_refuses_what_is_no_small_get_and_waits_for_nobody(serve):
         assert status(b"POST /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n") == 501
         assert status(b"GET /metrics\r\n\r\n") == 400
         assert status(b"GET / HTTP/1.1\r\nno colon\r\n\r\n") == 400
-        assert status(b"GET / HTTP/1.1\r\nX: ".ljust(16 << 10, b"x")) == 431

@@ -178,6 +178,7 @@ def test_the_time_in_a_coff_object_is_no_difference(simple):
 
 @pytest.mark.parametrize("nvcc", TOOLKITS)
 @pytest.mark.parametrize("flags", ["-c -g -MD -Xptxas -v", "-c -G", "-c -rdc=true", "-ptx -lineinfo", "-cubin"])
+@pytest.mark.extended
 def test_nvcc_is_equal(box, nvcc, flags):
     box.put("k.cu", CUDA)
     result = checked_hit(box, f"{nvcc} {flags} k.cu")

@@ -10,6 +10,8 @@ from box import wait_until
 from windows_checks import CL, POINT, STORED, cached, put_project, same, succeed
 from wine_box import BINARIES, windows_path
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["wine_box"]
 COMPILERS = pytest.mark.parametrize("compiler", ["cl", "clang-cl"])
 

@@ -8,6 +8,8 @@ from box import Box
 from windows_checks import CL, POINT, STORED, put_project, succeed
 from wine_box import BINARIES, CUDA_SOURCE, has_type_server, names_in_own_pdb, windows_path
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["wine_box"]
 NAMES = "abcd"
 TWO = ["-gencode", "arch=compute_80,code=sm_80", "-gencode", "arch=compute_90,code=sm_90"]

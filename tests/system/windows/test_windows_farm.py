@@ -10,6 +10,8 @@ from windows_checks import CL, ON_WORKER, POINT, STORED, put_project, succeed
 from wine_box import CUDA_SOURCE, names_in_own_pdb, windows_path
 from wine_worker import WineWorker
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["wine_box"]
 
 

@@ -7,6 +7,8 @@ import pytest
 from box import wait_until
 from wine_box import CUDA_SOURCE, has_type_server, names_in_own_pdb, windows_path
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["wine_box"]
 
 CL = ["cl", "/nologo", "/c"]

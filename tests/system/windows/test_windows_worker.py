@@ -29,6 +29,8 @@ from worker_client import (
 )
 from workers import make_certificates
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["wine_box"]
 
 # Its arguments are steps, each a verb and one operand.

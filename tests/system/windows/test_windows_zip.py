@@ -8,6 +8,8 @@ from box import WINDOWS_BUILD
 from packages import make_package, run
 from windows_checks import CL, STORED, cached, put_project
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["wine_box"]
 # Wine has more than these, such as Visual C++'s runtime, so running there is no proof.
 PART_OF_WINDOWS = (

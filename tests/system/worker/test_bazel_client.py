@@ -7,6 +7,8 @@ import pytest
 from box import ROOT
 from workers import Worker, make_certificates
 
+pytestmark = pytest.mark.extended
+
 PREFIX = ROOT / "build/tools/bazel"
 
 # Rules and a platform of its own, so that the workspace needs nothing from a registry.

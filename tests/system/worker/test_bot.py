@@ -35,6 +35,8 @@ from worker_client import (
 )
 from workers import Worker, open_directory
 
+pytestmark = pytest.mark.extended
+
 PATIENCE_S = 90
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from worker_client import FILES, describe
 
+pytestmark = pytest.mark.extended
+
 SOURCE = Path("/usr/src/bazel-bootstrap/third_party")
 STANDARD = [
     "build/bazel/remote/execution/v2/remote_execution.proto",
