@@ -122,7 +122,12 @@ class Compile {
 }  // namespace
 
 std::optional<Exit> compile(pb::Command command, Session& session, Observers observers, const Tlogs& tlogs) {
-  return Compile(std::move(command), session, observers, tlogs).run();
+  try {
+    return Compile(std::move(command), session, observers, tlogs).run();
+  } catch (const std::exception& error) {
+    session.log(std::string("fallback: ") + error.what());
+    throw;
+  }
 }
 
 }  // namespace kiln

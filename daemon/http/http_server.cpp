@@ -103,9 +103,22 @@ class Exchange : public std::enable_shared_from_this<Exchange<Stream>> {
 
   void write(const HttpResponse& response) {
     text_ = text_of(response);
-    asio::async_write(
-        stream_, asio::buffer(text_),
-        [self = this->shared_from_this()](const asio::error_code& /*error*/, size_t /*size*/) {});
+    asio::async_write(stream_, asio::buffer(text_),
+                      [self = this->shared_from_this()](const asio::error_code& error, size_t /*size*/) {
+                        asio::error_code gone = error;
+                        if (!gone)
+                          self->stream_.lowest_layer().shutdown(
+                              tcp::socket::shutdown_send, gone);  // NOLINT(bugprone-unused-return-value)
+                        if (!gone) self->drain();
+                      });
+  }
+
+  // Closing with a part of the request unread would reset the connection, and could lose the response.
+  void drain() {
+    stream_.async_read_some(asio::buffer(text_), [self = this->shared_from_this()](
+                                                     const asio::error_code& error, size_t /*size*/) {
+      if (!error) self->drain();
+    });
   }
 
   Stream stream_;

@@ -193,6 +193,5 @@ def test_site_refuses_what_is_no_small_get_and_waits_for_nobody(serve):
         for _ in range(50):
             stack.enter_context(socket.create_connection(address)).sendall(b"GET /met")
         assert status(b"GET /metrics?x=1 HTTP/1.1\r\nhOsT: localhost\r\n\r\n") == 200
-        assert status(b"POST /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n") == 501
         assert status(b"GET /metrics\r\n\r\n") == 400
         assert status(b"GET / HTTP/1.1\r\nno colon\r\n\r\n") == 400

@@ -21,6 +21,8 @@ from needs import require
 BINARIES = WINDOWS_BUILD / "bin"
 STANDINS = Path(os.environ.get("KILN_STANDINS", ROOT / "build/windows-cross/standins"))
 PREFIX = ROOT / "build/wine-prefix"
+# With random addresses, about one start in 5,000 finds the heap where Wine must map a page, and fails.
+WINE = ["setarch", "--addr-no-randomize", "wine"]
 WINE_ENVIRONMENT = {
     "PATH": os.environ["PATH"],
     "HOME": str(PREFIX),
@@ -173,7 +175,7 @@ class WineBox:
             if value is not None
         }
         variables = {**WINE_ENVIRONMENT, "WINEPATH": ";".join(map(windows_path, self.path)), **variables}
-        words = ["wine", *map(_text, [self._find(command[0]), *command[1:]])]
+        words = [*WINE, *map(_text, [self._find(command[0]), *command[1:]])]
         self.started.append(Running(words, self.root / "streams", **{"cwd": self.work, "env": variables, **options}))
         return self.started[-1]
 
@@ -240,15 +242,15 @@ def start_wine():
         fcntl.flock(lock, fcntl.LOCK_EX)
         _wine_tool("wineserver", "-p60", check=False)  # It fails when one is running.
         if not (PREFIX / "ready").exists():
-            _wine_tool("wine", "wineboot", "--init")
-            _wine_tool("wine", "winecfg", "-v", "win10")
+            _wine_tool(*WINE, "wineboot", "--init")
+            _wine_tool(*WINE, "winecfg", "-v", "win10")
             # The registry's values would override each box's own.
             for key in (r"HKCU\Environment", r"HKLM\System\CurrentControlSet\Control\Session Manager\Environment"):
                 for name in ("TMP", "TEMP"):
-                    _wine_tool("wine", "reg", "delete", key, "/v", name, "/f", check=False)
+                    _wine_tool(*WINE, "reg", "delete", key, "/v", name, "/f", check=False)
             (PREFIX / "ready").touch()
         # Wine's services start with the first program, and must not inherit a test's streams or directory.
-        _wine_tool("wine", "cmd", "/c", "exit")
+        _wine_tool(*WINE, "cmd", "/c", "exit")
 
 
 @pytest.fixture(scope="session")

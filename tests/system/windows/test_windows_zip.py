@@ -14,7 +14,7 @@ pytest_plugins = ["wine_box"]
 # Wine has more than these, such as Visual C++'s runtime, so running there is no proof.
 PART_OF_WINDOWS = (
     "api-ms-win-.*|advapi32|bcrypt|crypt32|dbghelp|iphlpapi|kernel32|msvcrt|ntdll|rpcrt4|secur32|shlwapi|user32"
-    "|wldap32|ws2_32"
+    "|wldap32|mswsock|ws2_32"
 )
 
 
