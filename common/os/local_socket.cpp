@@ -1,21 +1,17 @@
 #include "common/os/local_socket.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
+#include <bit>
 #include <stdexcept>
 
 namespace kiln {
 
-uint32_t frame_length(const FrameHeader& header) {
-  uint32_t length = 0;
-  google::protobuf::io::CodedInputStream::ReadLittleEndian32FromArray(header.data(), &length);
-  return length;
-}
+static_assert(std::endian::native == std::endian::little);
+
+uint32_t frame_length(const FrameHeader& header) { return std::bit_cast<uint32_t>(header); }
 
 std::string frame(std::string_view message) {
   if (message.size() > kMaxMessageSize) throw std::runtime_error(std::string(kMessageTooLong));
-  FrameHeader header{};
-  google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(message.size(), header.data());
+  const auto header = std::bit_cast<FrameHeader>(static_cast<uint32_t>(message.size()));
   return std::string(header.begin(), header.end()).append(message);
 }
 

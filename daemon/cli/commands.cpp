@@ -1,6 +1,6 @@
 #include "daemon/cli/commands.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/os/process.h"
 #include "common/protocol/daemon_client.h"

@@ -8,7 +8,9 @@ pb::Findings inspect(const Settings& settings, const pb::Inspection& inspection)
   pb::Request request;
   request.set_inspection(inspection.SerializeAsString());
   pb::Findings findings;
-  findings.ParseFromString(DaemonClient(settings).ask(request, 600 * kSecondNs).findings());
+  // A batch of `kiln verify` holds at least one blob, of any size.
+  if (!findings.ParseFromString(DaemonClient(settings).ask(request, 600 * kSecondNs).findings()))
+    throw std::runtime_error("the daemon's answer cannot be read; run `kiln stop` and try again");
   return findings;
 }
 

@@ -1,18 +1,16 @@
 #include "daemon/cli/verify.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "common/os/files.h"
 #include "common/os/process.h"
 #include "common/os/terminal.h"
-#include "common/protocol/daemon_client.h"
+#include "daemon/cli/inspection.h"
 #include "daemon/server/store_check.h"
 
 namespace kiln {
 namespace {
-
-// A batch holds at least one blob, of any size.
-constexpr int64_t kBatchTimeoutNs = 600 * kSecondNs;
 
 class ProgressBar {
  public:
@@ -33,18 +31,15 @@ class ProgressBar {
   bool is_seen_ = is_stderr_a_terminal();
 };
 
-pb::Findings::Verified check_all(const DaemonClient& daemon) {
+pb::Findings::Verified check_all(const Settings& settings) {
   const ProgressBar bar;
   pb::Findings::Verified all;
   pb::Inspection inspection;
   std::string& cursor = *inspection.mutable_verify()->mutable_cursor();
   do {
     bar.show(cursor.empty() ? 0 : share_checked(cursor));
-    pb::Request request;
-    request.set_inspection(inspection.SerializeAsString());
-    pb::Findings findings;
-    if (!findings.ParseFromString(daemon.ask(request, kBatchTimeoutNs).findings()) ||
-        !findings.has_verified())
+    const pb::Findings findings = inspect(settings, inspection);
+    if (!findings.has_verified())
       throw std::runtime_error("the daemon cannot check its store; run `kiln stop` and try again");
     const pb::Findings::Verified& batch = findings.verified();
     all.set_items(all.items() + batch.items());
@@ -59,7 +54,7 @@ pb::Findings::Verified check_all(const DaemonClient& daemon) {
 
 int run_verify(bool as_json) {
   const Settings settings = load_settings(Environment::of_this_process(), own_directory());
-  const pb::Findings::Verified all = check_all(DaemonClient(settings));
+  const pb::Findings::Verified all = check_all(settings);
   const Strings faults(all.faults().begin(), all.faults().end());
   if (as_json) {
     const nlohmann::json report = {

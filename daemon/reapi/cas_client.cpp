@@ -1,6 +1,6 @@
 #include "daemon/reapi/cas_client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

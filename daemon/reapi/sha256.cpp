@@ -1,6 +1,7 @@
 #include "daemon/reapi/sha256.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "daemon/report/explanation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "daemon/model/changes.h"
 #include "daemon/model/reason.h"

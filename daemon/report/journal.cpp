@@ -1,6 +1,6 @@
 #include "daemon/report/journal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

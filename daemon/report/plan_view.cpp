@@ -1,6 +1,6 @@
 #include "daemon/report/plan_view.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "daemon/report/wording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace kiln {
 

@@ -1,6 +1,6 @@
 #include "daemon/server/daemon_site.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 

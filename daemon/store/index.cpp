@@ -279,7 +279,8 @@ std::pair<pb::Totals, pb::Totals> Index::both_totals() const {
   pb::Totals counted;
   const std::unique_ptr<rocksdb::Iterator> cursor(database_->NewIterator({}));
   cursor->Seek(kTotalsKey);
-  if (cursor->Valid() && cursor->key() == kTotalsKey) recorded.ParseFromString(cursor->value().ToString());
+  if (cursor->Valid() && cursor->key() == kTotalsKey && !recorded.ParseFromString(cursor->value().ToString()))
+    recorded.Clear();
   counted.set_clock(recorded.clock());
   for (cursor->Seek("u"); cursor->Valid() && cursor->key().starts_with("u"); cursor->Next()) {
     pb::Usage usage;

@@ -1,7 +1,7 @@
 // Simulated clients on one `kiln worker --listen`. Each has a connection of its own, and for each step
 // uploads a tree, runs a command that copies its source, and checks the output and the cached result.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>

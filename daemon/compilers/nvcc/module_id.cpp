@@ -1,6 +1,6 @@
 #include "daemon/compilers/nvcc/module_id.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace kiln {
 

@@ -1,6 +1,6 @@
 #include "daemon/inputs/facts/checkout_ties.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 

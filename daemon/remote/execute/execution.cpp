@@ -28,7 +28,7 @@ re::ExecuteResponse response_of(const running::Operation& operation, const grpc:
   if (operation.has_error()) {
     fault = operation.error();
   } else if (!operation.done()) {
-    fault.ParseFromString(status.error_details());
+    if (!fault.ParseFromString(status.error_details())) fault.Clear();
     fault.set_code(status.ok() ? grpc::ABORTED : status.error_code());
     fault.set_message(status.ok() ? "the server stopped reporting on it" : status.error_message());
   } else if (!operation.response().UnpackTo(&response)) {
@@ -53,9 +53,9 @@ re::ExecuteResponse Execution::run(Connection& connection, const re::Digest& act
   for (running::Operation next; stream->Read(&next); operation = next) {
     connection.note_sign_of_life();
     re::ExecuteOperationMetadata metadata;
-    next.metadata().UnpackTo(&metadata);
     const bool waits =
-        metadata.stage() == re::ExecutionStage::QUEUED || metadata.stage() == re::ExecutionStage::CACHE_CHECK;
+        next.metadata().UnpackTo(&metadata) && (metadata.stage() == re::ExecutionStage::QUEUED ||
+                                                metadata.stage() == re::ExecutionStage::CACHE_CHECK);
     const std::lock_guard lock(mutex_);
     const Stage stage = waits ? Stage::Queued : Stage::Running;
     if (std::exchange(stage_, stage) != stage) since_ = Clock::now();

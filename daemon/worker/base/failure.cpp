@@ -1,6 +1,6 @@
 #include "daemon/worker/base/failure.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 
@@ -57,7 +57,7 @@ google::rpc::Status status_of(const std::exception& error) {
       violation.set_type("MISSING");
       violation.set_subject("blobs/" + name_of(digest));
     }
-    status.add_details()->PackFrom(failure);
+    pack_into(*status.add_details(), failure);
   }
   return status;
 }

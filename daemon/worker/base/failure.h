@@ -18,6 +18,11 @@ struct MissingBlobs : std::runtime_error {
 [[noreturn]] void refuse_as_too_much(const std::string& why);
 void require_well_formed(const re::Digest& digest);
 
+// Protobuf fails only past 2 GiB.
+inline void pack_into(google::protobuf::Any& any, const google::protobuf::Message& message) {
+  if (!any.PackFrom(message)) refuse_as_too_much("a message is too large");
+}
+
 bool is_full_disk(const std::exception& error);
 google::rpc::Status status_of(const std::exception& error);
 

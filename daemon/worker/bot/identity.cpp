@@ -1,6 +1,6 @@
 #include "daemon/worker/bot/identity.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/os/files.h"
 #include "common/os/log.h"

@@ -1,10 +1,11 @@
 #include "daemon/worker/bot/leases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/os/log.h"
 #include "common/os/process.h"
 #include "daemon/reapi/cas_client.h"
+#include "daemon/worker/base/failure.h"
 
 namespace kiln {
 namespace {
@@ -50,7 +51,7 @@ bots::Lease run_lease(Executor& executor, SchedulerLink& link, const bots::Lease
   *completed.mutable_status() = response.status();
   if (is_fault_of_this_worker(response.status().code()))
     completed.mutable_status()->set_code(grpc::UNAVAILABLE);
-  if (response.has_result()) completed.mutable_result()->PackFrom(response.result());
+  if (response.has_result()) pack_into(*completed.mutable_result(), response.result());
   return completed;
 }
 

@@ -1,6 +1,6 @@
 #include "daemon/worker/bot/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/os/log.h"
 #include "common/os/process.h"

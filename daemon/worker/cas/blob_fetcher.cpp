@@ -1,6 +1,6 @@
 #include "daemon/worker/cas/blob_fetcher.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_set>
 
@@ -80,7 +80,7 @@ void BlobFetcher::require_all() const {
 bool BlobFetcher::parse(const re::Digest& digest, google::protobuf::Message& message) {
   if (missing_.contains(name_of(digest))) return false;
   if (!parse_stored(cache_.read(digest), message))
-    refuse_as_invalid(name_of(digest) + " is no " + message.GetTypeName());
+    refuse_as_invalid((name_of(digest) + " is no ").append(message.GetTypeName()));
   return true;
 }
 

@@ -1,6 +1,6 @@
 #include "daemon/worker/cas/disk_cache.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/base/text.h"
 #include "common/os/log.h"

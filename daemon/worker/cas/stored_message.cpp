@@ -1,6 +1,6 @@
 #include "daemon/worker/cas/stored_message.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/wire_format_lite.h>
 
 #include "daemon/worker/base/failure.h"

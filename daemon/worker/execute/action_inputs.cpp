@@ -1,6 +1,6 @@
 #include "daemon/worker/execute/action_inputs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_set>
 

@@ -1,6 +1,6 @@
 #include "daemon/worker/execute/outputs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <unordered_set>

@@ -1,6 +1,6 @@
 #include "daemon/worker/execute/watch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 

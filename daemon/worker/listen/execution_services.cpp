@@ -11,9 +11,8 @@ using Context = grpc::ServerContext;
 
 std::string mnemonic_of(const Context& context) {
   re::RequestMetadata metadata;
-  metadata.ParseFromString(
-      std::string(header_of(context, "build.bazel.remote.execution.v2.requestmetadata-bin")));
-  return metadata.action_mnemonic();
+  const std::string bytes(header_of(context, "build.bazel.remote.execution.v2.requestmetadata-bin"));
+  return metadata.ParseFromString(bytes) ? metadata.action_mnemonic() : "";
 }
 
 class ExecutionService final : public re::Execution::AsyncService {

@@ -46,13 +46,13 @@ google::longrunning::Operation OperationStream::describe_latest() const {
   re::ExecuteOperationMetadata metadata;
   metadata.set_stage(latest_.stage);
   *metadata.mutable_action_digest() = latest_.action_digest;
-  operation.mutable_metadata()->PackFrom(metadata);
+  pack_into(*operation.mutable_metadata(), metadata);
   if (!latest_.response) return operation;
   re::ExecuteResponse response = *latest_.response;
   if (response.has_result())
     backend_.activity.bytes_sent += add_inline_contents(backend_.cache, wishes, *response.mutable_result());
   operation.set_done(true);
-  operation.mutable_response()->PackFrom(response);
+  pack_into(*operation.mutable_response(), response);
   return operation;
 }
 

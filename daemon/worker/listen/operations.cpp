@@ -1,6 +1,6 @@
 #include "daemon/worker/listen/operations.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/os/log.h"
 #include "common/os/process.h"

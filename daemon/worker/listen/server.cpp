@@ -1,6 +1,6 @@
 #include "daemon/worker/listen/server.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>

@@ -1,6 +1,7 @@
 #include "daemon/worker/sandbox/checked_command.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <unordered_map>
 

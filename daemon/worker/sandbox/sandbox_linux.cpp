@@ -1,7 +1,7 @@
 #include "daemon/worker/sandbox/sandbox_linux.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/prctl.h>

@@ -1,6 +1,6 @@
 #include "daemon/worker/sandbox/sandbox_windows.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/os/child_windows.h"
 // This needs <windows.h> first.

@@ -1,6 +1,6 @@
 #include "daemon/worker/status/access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 
 #include "common/base/text.h"

@@ -1,6 +1,6 @@
 #include "daemon/worker/status/worker_site.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 
