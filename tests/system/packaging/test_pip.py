@@ -5,9 +5,12 @@ import shutil
 import sys
 import zipfile
 
+import pytest
 from box import BINARIES
 from outside_servers import tool
 from recipes import recipe
+
+pytestmark = pytest.mark.extended
 
 KERNEL = """#include <factor.h>
 #include "terms.h"
@@ -23,8 +26,6 @@ SETUP = """import os, shlex, shutil
 import factor
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-
-pytestmark = pytest.mark.extended
 
 includes = [factor.INCLUDE, os.path.abspath("include")]
 
