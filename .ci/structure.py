@@ -28,7 +28,9 @@ def reach_of_folders(root: Path) -> dict[str, set[str]]:
     """For each folder, those that it may include."""
     reach: dict[str, set[str]] = {}
     for top in TOPS:
-        for call in re.findall(r"(?m)^add_folder\(([^)]*)\)", (root / top / "CMakeLists.txt").read_text()):
+        for call in re.findall(
+            r"(?m)^ *add_(?:preloaded_)?folder\(([^)]*)\)", (root / top / "CMakeLists.txt").read_text()
+        ):
             folder, *uses = [word for word in call.split() if is_under(word, TOPS)]
             reach[folder] = {folder}.union(*(reach[used] for used in uses))
     return reach

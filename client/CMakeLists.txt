@@ -7,6 +7,15 @@ add_folder(client/graph USES client/execute)
 add_folder(client/verify USES client/execute PRIVATE_LIBRARIES ${LZ4_ARCHIVE})
 add_folder(client/app USES client/graph client/verify)
 
+if(NOT WIN32)
+  # The launcher carries the hook within itself.
+  add_preloaded_folder(client/preload USES client/process)
+  set(hook ${CMAKE_CURRENT_BINARY_DIR}/libkiln_client_preload.so)
+  set_source_files_properties(observe/hook_link_linux.cpp PROPERTIES
+    COMPILE_DEFINITIONS KILN_HOOK="${hook}" OBJECT_DEPENDS ${hook})
+  add_dependencies(kiln_client_observe kiln_client_preload)
+endif()
+
 add_executable(kiln main.cpp ${KILN_MANIFEST})
 target_link_libraries(kiln PRIVATE kiln_client_app)
 set_target_properties(kiln PROPERTIES PROTOBUF_RUNTIME ${PROTOBUF_LITE_ARCHIVE})

@@ -45,7 +45,7 @@ function(add_launcher_for_workers)
   target_link_options(kiln_for_workers PRIVATE -fno-sanitize=all -static -s -Wl,--gc-sections)
   target_link_libraries(kiln_for_workers PRIVATE toml ${PROTOBUF_LITE_ARCHIVE} ${LZ4_ARCHIVE} ${XXHASH_ARCHIVE} ${ZSTD_ARCHIVE})
   target_precompile_headers(kiln_for_workers PRIVATE ${KILN_HEADERS_EVERYWHERE})
-  add_dependencies(kiln_for_workers kiln_proto)
+  add_dependencies(kiln_for_workers kiln_proto kiln_client_preload)
   add_dependencies(kiln kiln_for_workers)
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/client/execute/discover_inputs_linux.cpp TARGET_DIRECTORY kiln
     APPEND PROPERTY COMPILE_DEFINITIONS KILN_LAUNCHER_FOR_WORKERS="$<TARGET_FILE:kiln_for_workers>")

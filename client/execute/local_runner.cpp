@@ -1,7 +1,5 @@
 #include "client/execute/local_runner.h"
 
-#include <future>
-
 #include "client/execute/scratch.h"
 #include "common/os/program_search.h"
 
@@ -41,20 +39,13 @@ std::optional<LocalRunner::Turn> LocalRunner::wait_for_turn(const pb::Demand& de
 }
 
 ProcessResult LocalRunner::run_now(const Job& job, AccessLog& log, const std::stop_token& cancelled) const {
-  std::stop_source ending;
-  const std::stop_callback on_cancel(cancelled, [&] { ending.request_stop(); });
-  ProcessSpec process = process_for(job);
-  // The observer's own thread must go on answering the process.
-  std::future<void> reaction;
-  process.on_early_outputs = [&] {
-    reaction = std::async(std::launch::async, [&] {
-      if (job.on_early_outputs()) ending.request_stop();
-    });
-  };
-
-  ProcessResult run = run_observed(observers_, process, log, ending.get_token());
+  if (job.on_start) job.on_start();
+  ProcessResult run = run_observed(observers_, process_for(job), log, cancelled);
+  if (Job again = job; job.must_repeat && !run.was_ended && job.must_repeat(run, again)) {
+    log.clear();
+    run = run_observed(observers_, process_for(again), log, cancelled);
+  }
   run.ended_ns = wall_clock_ns();
-  if (reaction.valid()) reaction.get();
   for (pb::Text& text : run.text) text.set_bytes(as_known_to_plan(text.bytes(), job.command.scratch()));
   return run;
 }
@@ -74,12 +65,15 @@ ProcessSpec LocalRunner::process_for(const Job& job) const {
                       {unobserved.begin(), unobserved.end()},
                       job.miss->listing(),
                       as_seen_by_steps(job.output_file, command.scratch())};
+  process.line.arguments.insert(process.line.arguments.end(), job.local_arguments.begin(),
+                                job.local_arguments.end());
   for (std::string& argument : process.line.arguments)
     argument = as_seen_by_steps(argument, command.scratch());
   if (!job.output_file.empty()) process.listing.set_format(pb::Listing::LINE_MARKERS);
-  for (const std::string& path : command.step().early_outputs()) {
-    if (job.on_early_outputs) process.early_outputs.push_back(as_seen_by_steps(path, command.scratch()));
-  }
+  process.late_input = command.step().late_input().path();
+  process.await_late_input = job.await_late_input;
+  process.front_end = job.front_end;
+  process.header_searcher = command.step().header_searcher();
   return process;
 }
 

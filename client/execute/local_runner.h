@@ -16,9 +16,13 @@ struct Job {
   Strings scratch_outputs;
   const AccessLog* sources = nullptr;  // What a compiler may quote in its diagnostics.
   std::string output_file;             // Takes its standard output, whose line markers then list its headers.
-  // Called on a thread of its own, if the step's early outputs are seen to be complete before it ends.
-  // Returning true ends the step, since its result is known.
-  std::function<bool()> on_early_outputs;
+  // These are only for a run on this machine. See ProcessSpec.
+  std::function<void()> on_start;
+  Strings local_arguments;
+  std::function<bool()> await_late_input;
+  std::optional<FrontEnd> front_end;
+  // Returning true has it run once more, within the same turn. It may change the job.
+  std::function<bool(const ProcessResult&, Job&)> must_repeat;
 };
 
 struct JobOutcome {

@@ -39,14 +39,6 @@ Answer acquire(pb::Command& command, Session& session, bool will_produce, const 
 
 // Produce.
 
-JobOutcome run_here(const Job& job, LocalRunner& local, const std::stop_token& cancelled,
-                    bool has_turn = false) {
-  AccessLog log;
-  JobOutcome outcome{has_turn ? local.run_now(job, log, cancelled) : local.run(job, log, cancelled)};
-  *outcome.report.mutable_trace() = log.take();
-  return outcome;
-}
-
 std::optional<JobOutcome> take_over(const pb::RemoteRun& ran, Session& session) {
   try {
     deliver(ran.hit(), PathMap(Strings()));
@@ -102,7 +94,8 @@ JobOutcome run_on_farm(const Job& job, pb::ExecuteRequest discovered, LocalRunne
   return outcome;
 }
 
-// Record.
+}  // namespace
+
 std::optional<pb::Reply> record(const pb::Command& command, const pb::Miss& miss, const ProcessResult& run,
                                 pb::Report known, Session& session) {
   constexpr size_t kMaxMessage = 500;
@@ -112,6 +105,8 @@ std::optional<pb::Reply> record(const pb::Command& command, const pb::Miss& miss
   *report.mutable_miss() = miss;
   report.set_failed(run.failed());
   report.set_compile_us(run.duration_us);
+  report.set_front_end_us(run.parsing_us);
+  report.set_resumed_after_us(run.resumed_after_us);
   report.set_peak_bytes(run.peak_bytes);
   report.set_ended_ns(run.ended_ns);
   for (const pb::Text& text : run.text) {
@@ -128,8 +123,6 @@ std::optional<pb::Reply> record(const pb::Command& command, const pb::Miss& miss
   return session.ask(request);
 }
 
-}  // namespace
-
 Obtained obtain(pb::Command& command, Session& session, const Produce& produce,
                 const std::stop_token& cancelled) {
   Answer acquired = acquire(command, session, static_cast<bool>(produce), cancelled);
@@ -144,6 +137,13 @@ Obtained obtain(pb::Command& command, Session& session, const Produce& produce,
     obtained.recorded =
         record(command, obtained.found.miss(), obtained.run, std::move(outcome->report), session);
   return obtained;
+}
+
+JobOutcome run_here(const Job& job, LocalRunner& local, const std::stop_token& cancelled, bool has_turn) {
+  AccessLog log;
+  JobOutcome outcome{has_turn ? local.run_now(job, log, cancelled) : local.run(job, log, cancelled)};
+  *outcome.report.mutable_trace() = log.take();
+  return outcome;
 }
 
 JobOutcome run_anywhere(const Job& job, LocalRunner& local, const std::stop_token& cancelled) {

@@ -20,6 +20,12 @@ using Produce = std::function<std::optional<JobOutcome>(const pb::Reply& found)>
 Obtained obtain(pb::Command& command, Session& session, const Produce& produce,
                 const std::stop_token& cancelled = {});
 
+// The last stage by itself, for a run that began before its lookup. `known` has the trace.
+std::optional<pb::Reply> record(const pb::Command& command, const pb::Miss& miss, const ProcessResult& run,
+                                pb::Report known, Session& session);
+
+JobOutcome run_here(const Job& job, LocalRunner& local, const std::stop_token& cancelled,
+                    bool has_turn = false);
 // Runs a job here or, if its miss has a plan for that, on a worker, and writes its outputs either way.
 // A failure is always this machine's own.
 JobOutcome run_anywhere(const Job& job, LocalRunner& local, const std::stop_token& cancelled = {});

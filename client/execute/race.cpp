@@ -8,7 +8,11 @@ using namespace std::chrono_literals;
 
 Race::Race(Job job, LocalRunner& local, const std::stop_token& cancelled)
     : job_(std::move(job)), local_(local), on_cancel_(cancelled, [this] { over_.request_stop(); }) {
-  job_.on_early_outputs = nullptr;  // The farm's may take their place.
+  // Nothing may rely on this run, since the farm's may take its place.
+  job_.on_start = nullptr;
+  job_.front_end.reset();
+  job_.local_arguments.clear();
+  job_.must_repeat = nullptr;
 }
 
 void Race::set_late(bool is_late) {

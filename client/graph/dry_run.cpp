@@ -27,7 +27,8 @@ std::optional<pb::Request> request_for_plan(const pb::Command& command, const pb
   pb::Request request;
   *request.mutable_plan()->mutable_command() = command;
   request.mutable_plan()->set_dry_run(text);
-  request.mutable_plan()->set_early_cutoff(session.settings().early_cutoff);
+  request.mutable_plan()->set_early_cutoff(session.settings().early_cutoff != Settings::Cutoff::Off);
+  request.mutable_plan()->set_always_cuts_off(session.settings().early_cutoff == Settings::Cutoff::Always);
   return request;
 }
 

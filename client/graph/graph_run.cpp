@@ -4,6 +4,7 @@
 
 #include "client/execute/scratch.h"
 #include "client/graph/preprocessed.h"
+#include "client/graph/splice.h"
 #include "client/graph/step_run.h"
 
 namespace kiln {
@@ -32,19 +33,27 @@ bool needs_compiler_itself(const pb::Plan& plan, const pb::Step& step, const Pro
   return run.signal != 0 || lost_scratch || lost_directory;
 }
 
-// Lets later steps wait for one step's early outputs.
-class EarlyOutputs {
+// Lets later steps wait for a point that a step may reach.
+class Milestone {
  public:
   // Only the first call counts.
-  void announce(bool are_complete) {
-    std::call_once(once_, [&] { promise_.set_value(are_complete); });
+  void announce(bool is_reached) {
+    std::call_once(once_, [&] { promise_.set_value(is_reached); });
   }
-  bool wait() const { return std::shared_future(are_complete_).get(); }
+  bool wait() const { return std::shared_future(is_reached_).get(); }
 
  private:
   std::once_flag once_;
   std::promise<bool> promise_;
-  std::shared_future<bool> are_complete_ = promise_.get_future();
+  std::shared_future<bool> is_reached_ = promise_.get_future();
+};
+
+struct StepState {
+  std::stop_source cancelled;
+  Milestone started_here;
+  Milestone early_outputs;
+  std::stop_source ended;
+  std::shared_future<StepOutcome> outcome;
 };
 
 class GraphRun {
@@ -56,14 +65,12 @@ class GraphRun {
         scratch_(absolute_path(command.directory(), plan.temporary_directory())),
         command_(command_for_steps(command, plan, scratch_)),
         runner_(command_, session, observers, log),
-        cancelled_(plan.steps_size()),
-        early_outputs_(plan.steps_size()),
-        outcomes_(plan.steps_size()) {}
+        steps_(plan.steps_size()) {}
 
   ~GraphRun() {
     cancel_after(-1);
-    for (const auto& outcome : outcomes_) {
-      if (outcome.valid()) outcome.wait();
+    for (const StepState& step : steps_) {
+      if (step.outcome.valid()) step.outcome.wait();
     }
   }
 
@@ -71,8 +78,12 @@ class GraphRun {
   // gives the same text and status, whichever ended first.
   void run(GraphOutcome& total) {
     for (int index = 0; index < plan_.steps_size(); ++index) {
-      outcomes_[index] = std::async(std::launch::async, [this, index] {
-        const std::shared_ptr<void> at_end(nullptr, [&](void*) { early_outputs_[index].announce(false); });
+      steps_[index].outcome = std::async(std::launch::async, [this, index] {
+        const std::shared_ptr<void> at_end(nullptr, [&](void*) {
+          steps_[index].started_here.announce(false);
+          steps_[index].early_outputs.announce(false);
+          steps_[index].ended.request_stop();
+        });
         return run_step(index);
       });
     }
@@ -85,33 +96,68 @@ class GraphRun {
           path = as_seen_by_steps(path, scratch_.real_path());
         write_depfile(depfile, command_.directory());
       }
-      add(plan_.steps(index), outcomes_[index].get(), total);
+      add(plan_.steps(index), steps_[index].outcome.get(), total);
       if (total.whole.run.failed()) return;
     }
+    if (!plan_.has_splice()) return;
+    note_output(plan_.splice().output());
+    write_spliced_object(plan_.splice(), command_.directory());
   }
 
  private:
   StepOutcome run_step(int index) {
     const pb::Step& step = plan_.steps(index);
-    for (const uint32_t needed : step.after()) {
-      if (std::shared_future(outcomes_[needed]).get().run.failed()) return {{.exit_status = 1}};
-    }
-    for (const uint32_t needed : step.after_early_outputs()) {
-      if (!early_outputs_[needed].wait()) return {{.exit_status = 1}};
-    }
-    const auto announce = [&] { early_outputs_[index].announce(true); };
-    StepOutcome outcome = runner_.obtain_step(step, cancelled_[index].get_token(), announce);
+    StepState& state = steps_[index];
+    const auto has_early_outputs = [&](uint32_t needed) { return steps_[needed].early_outputs.wait(); };
+    if (!std::ranges::all_of(step.after(), [&](uint32_t needed) { return succeeds(needed); }) ||
+        !std::ranges::all_of(step.after_early_outputs(), has_early_outputs))
+      return {{.exit_status = 1}};
+    const Milestones milestones{[&] { state.started_here.announce(true); },
+                                [&] { state.early_outputs.announce(true); }};
+    StepOutcome outcome = obtain_step(step, state.cancelled.get_token(), milestones);
     // Steps need more room than nvcc does, so it gets its own try.
     if (!outcome.run.lost_output.empty()) {
       cancel_after(index);
       throw std::runtime_error(outcome.run.lost_output);
     }
-    outcome.run.failed() ? cancel_after(index) : announce();
+    outcome.run.failed() ? cancel_after(index) : state.early_outputs.announce(true);
     return outcome;
   }
 
+  StepOutcome obtain_step(const pb::Step& step, const std::stop_token& cancelled,
+                          const Milestones& milestones) {
+    if (!step.has_late_input()) return runner_.obtain_step(step, cancelled, milestones);
+    const uint32_t producer = step.late_input().producer();
+    const auto await_producer = [&] { return ends(producer) && succeeds(producer); };
+    // If the producer hits, this step most likely does too.
+    if (steps_[producer].started_here.wait()) {
+      return runner_.obtain_beside_producer(step, steps_[producer].ended.get_token(), await_producer,
+                                            cancelled, milestones);
+    }
+    return succeeds(producer) ? runner_.obtain_step(step, cancelled, milestones)
+                              : StepOutcome{{.exit_status = 1}};
+  }
+
+  // A process that waits for that step must not keep a stopping launcher from ending.
+  bool ends(uint32_t index) const {
+    const std::shared_future outcome = steps_[index].outcome;
+    while (outcome.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+      if (children::are_stopping()) return false;
+    }
+    return true;
+  }
+
+  // What the step threw reaches run(), which takes its outcome before any later one.
+  bool succeeds(uint32_t index) const {
+    try {
+      return !std::shared_future(steps_[index].outcome).get().run.failed();
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
   void cancel_after(int index) {
-    while (++index < plan_.steps_size()) cancelled_[index].request_stop();
+    while (++index < plan_.steps_size()) steps_[index].cancelled.request_stop();
   }
 
   void add(const pb::Step& step, const StepOutcome& outcome, GraphOutcome& total) {
@@ -130,6 +176,7 @@ class GraphRun {
       span.set_started_ns(run.ended_ns - static_cast<int64_t>(run.duration_us) * 1000);
       span.set_duration_us(run.duration_us);
     }
+    report.set_wasted_us(report.wasted_us() + outcome.wasted_us);
     if (!outcome.note.empty()) total.note += "; " + step.tool() + " here: " + outcome.note;
     report.mutable_step_entries()->Add(outcome.entries.begin(), outcome.entries.end());
     if (report.unstored_step_reason() == 0) report.set_unstored_step_reason(outcome.unstored_reason);
@@ -154,9 +201,7 @@ class GraphRun {
   const Scratch scratch_;
   const pb::Command command_;
   StepRunner runner_;
-  std::vector<std::stop_source> cancelled_;
-  std::vector<EarlyOutputs> early_outputs_;
-  std::vector<std::shared_future<StepOutcome>> outcomes_;
+  std::vector<StepState> steps_;
 };
 
 }  // namespace
@@ -170,6 +215,7 @@ GraphOutcome run_graph(const pb::Plan& plan, const pb::Command& command, Session
     throw StepsFailed(error.what(), std::move(outcome));
   }
   outcome.whole.report.set_ran_as_steps(true);
+  *outcome.whole.report.mutable_cutoff_limit() = plan.cutoff_limit();
   return outcome;
 }
 
@@ -183,6 +229,7 @@ Strings foresee_steps(pb::Plan& plan, const pb::Command& command, Session& sessi
     const auto is_there = [&](const std::string& input) {
       return stat_file(as_seen_by_steps(input, scratch.real_path())).has_value();
     };
+    if (stat_file(step.late_input().original())) copy_late_input(step);
     verdicts.push_back(std::ranges::all_of(step.inputs(), is_there) ? runner.foresee(step)
                                                                     : "depends on an earlier step");
   }

@@ -63,20 +63,28 @@ std::optional<pb::Reply> Session::peek(const pb::Command& command, bool as_miss)
   return ask(request);
 }
 
+pb::Lease::Slot Session::pool() {
+  const std::lock_guard lock(mutex_);
+  if (!pool_) {
+    const MachineLimits machine = machine_limits();
+    pool_.emplace().set_jobs(settings_.jobs.value_or(0) == 0 ? machine.cores : *settings_.jobs);
+    // The rest is for the build tool, the linker and the page cache.
+    pool_->set_memory(settings_.max_memory.value_or(machine.memory / 5 * 4));
+  }
+  return *pool_;
+}
+
+Handle Session::borrow_memory(uint64_t bytes) {
+  pb::Request request;
+  (*request.mutable_spare_memory() = pool()).mutable_demand()->set_memory(bytes);
+  std::optional<Answer> answer = exchange(request);
+  return answer && !answer->reply.has_declined() ? std::move(answer->connection) : Handle();
+}
+
 Handle Session::wait_for_slot(const pb::Demand& demand, const std::stop_token& cancelled,
                               SlotClass slot_class) {
   pb::Request request;
-  pb::Lease::Slot& slot = *request.mutable_slot();
-  {
-    const std::lock_guard lock(mutex_);
-    if (!pool_) {
-      const MachineLimits machine = machine_limits();
-      pool_.emplace().set_jobs(settings_.jobs.value_or(0) == 0 ? machine.cores : *settings_.jobs);
-      // The rest is for the build tool, the linker and the page cache.
-      pool_->set_memory(settings_.max_memory.value_or(machine.memory / 5 * 4));
-    }
-    slot = *pool_;
-  }
+  pb::Lease::Slot& slot = *request.mutable_slot() = pool();
   *slot.mutable_demand() = demand;
   if (slot_class != SlotClass::Ordinary) {
     slot.set_jobs(slot.jobs() - (slot.jobs() + 3) / 4);

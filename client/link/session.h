@@ -36,11 +36,14 @@ class Session {
   std::optional<pb::Reply> peek(const pb::Command& command, bool as_miss = false);
   // The slot is held while the handle is open. Invalid if there is none.
   Handle wait_for_slot(const pb::Demand& demand, const std::stop_token& cancelled, SlotClass slot_class);
+  // For a paused tool. The daemon takes the memory back by closing the connection. Invalid if it has none.
+  Handle borrow_memory(uint64_t bytes);
 
   void announce_once(std::string_view subject, std::string_view message) const;
   void log(const std::string& outcome) const;
 
  private:
+  pb::Lease::Slot pool();
   void add_settings(pb::Request& request) const;
   int64_t timeout_for(const pb::Request& request);
   void give_up(const std::exception& error);

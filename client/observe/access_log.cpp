@@ -39,6 +39,18 @@ bool is_program(const std::string& path) {
 
 }  // namespace
 
+bool is_still_so(const pb::Access& access) {
+  if (access.unstable() || !is_as_first_seen(access, try_stat(access.path()))) return false;
+  if (access.digest().empty()) return true;
+  try {
+    const Digest now = access.listed() ? digest_of_listing(access.path()).value_or(Digest())
+                                       : digest_of_contents(open_for_reading(access.path()));
+    return now.view() == access.digest();
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
 AccessLog::AccessLog() { trace_.set_started_ns(wall_clock_ns()); }
 
 uint32_t AccessLog::add_program(pb::Program program) {
@@ -144,6 +156,30 @@ void AccessLog::record_first_reading(pb::Access& access, const FileStat& stamp) 
   } catch (const std::system_error&) {
     access.set_digest(Digest().raw());  // So that it differs from any file that the daemon can read.
   }
+}
+
+pb::Trace AccessLog::so_far() const {
+  const std::lock_guard lock(mutex_);
+  return trace_;
+}
+
+void AccessLog::continue_from(const pb::Trace& trace) {
+  const std::lock_guard lock(mutex_);
+  *trace_.mutable_programs() = trace.programs();
+  for (pb::Access& access : *trace_.mutable_accesses() = trace.accesses())
+    by_path_.emplace(access.path(), &access);
+}
+
+void AccessLog::clear() {
+  const std::lock_guard lock(mutex_);
+  by_path_.clear();
+  trace_.Clear();
+  trace_.set_started_ns(wall_clock_ns());
+}
+
+int AccessLog::program_count() const {
+  const std::lock_guard lock(mutex_);
+  return trace_.programs_size();
 }
 
 std::vector<std::string> AccessLog::sources_read() const {

@@ -15,6 +15,9 @@ namespace kiln {
 // Resolve asks only whether a path is a link, Probe whether it exists, and Inspect for its stamp.
 enum class Use { Resolve, Probe, Inspect, Read, List, Write, Update, Append, Remove };
 
+// Whether another look would find what the access found.
+bool is_still_so(const pb::Access& access);
+
 // Collects a trace. Each use is recorded while the compiler waits, just before it happens.
 // Several runs may share one.
 class AccessLog {
@@ -34,6 +37,12 @@ class AccessLog {
   void record_headers(const Strings& paths);
   // For files that nothing else can change.
   void assume_files_are_settled() { are_files_settled_ = true; }
+
+  // For a process that is paused, and for a copy of it. The log must be empty for the second.
+  pb::Trace so_far() const;
+  void continue_from(const pb::Trace& trace);
+  int program_count() const;
+  void clear();
 
   // The files read so far, without programs and libraries.
   std::vector<std::string> sources_read() const;

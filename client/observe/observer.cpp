@@ -11,7 +11,8 @@ ProcessResult run_observed(Observers observers, const ProcessSpec& process, Acce
     std::optional<ProcessResult> result = observer->run(process, log, stop);
     if (!result) continue;
     log.record_observer(observer->kind());
-    result->duration_us = (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
+    result->duration_us =
+        (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1) - result->held_us;
     return std::move(*result);
   }
   throw NoObserver();

@@ -18,8 +18,6 @@ class OutputAudit {
   // Call before its process ends, while the kernel still has the count of written bytes.
   void note_exit(uint32_t thread);
 
-  // Call before the run is killed. The files that it has not finished are not looked at.
-  void note_end();
   // Call after the run. Says what was lost, or is empty.
   std::string loss();
 
@@ -27,7 +25,6 @@ class OutputAudit {
   struct Writer {
     std::string program;
     uint64_t bytes = 0;
-    uint64_t last_size = 0;
   };
 
   void check_count(uint32_t thread, const std::string& program, uint64_t expected);

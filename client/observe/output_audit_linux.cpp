@@ -32,7 +32,6 @@ void OutputAudit::note_write(uint32_t thread, uint64_t size, const std::string& 
   Writer& writer = writers_[process->second];
   writer.program = base_name(program);
   writer.bytes += size;
-  writer.last_size = size;
 }
 
 void OutputAudit::note_exit(uint32_t thread) {
@@ -42,13 +41,6 @@ void OutputAudit::note_exit(uint32_t thread) {
   if (writer.empty()) return;
   std::erase_if(processes_, [&](const auto& pair) { return pair.second == writer.key(); });
   check_count(thread, writer.mapped().program, writer.mapped().bytes);
-}
-
-void OutputAudit::note_end() {
-  // The last write may still be under way.
-  for (const auto& [process, writer] : writers_)
-    check_count(process, writer.program, writer.bytes - writer.last_size);
-  outputs_.clear();
 }
 
 void OutputAudit::check_count(uint32_t thread, const std::string& program, uint64_t expected) {

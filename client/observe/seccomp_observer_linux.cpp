@@ -1,138 +1,208 @@
 #include <poll.h>
-#include <spawn.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <chrono>
 #include <csignal>
-#include <future>
 #include <system_error>
-#include <thread>
 
-#include "client/observe/close_watch.h"
 #include "client/observe/observer.h"
+#include "client/observe/paused_tool.h"
 #include "client/observe/syscall_listener.h"
-#include "client/process/channel_posix.h"
-#include "client/process/children_posix.h"
-#include "client/process/process_tree.h"
 
 namespace kiln {
 namespace {
 
-using Channels = std::array<Channel, 2>;
+using Clock = std::chrono::steady_clock;
 
-// A filter binds one thread and its children, so each child has a thread that starts it and waits.
-class FilteredChild {
+uint64_t microseconds_since(Clock::time_point start) {
+  return (Clock::now() - start) / std::chrono::microseconds(1);
+}
+
+// One process, from its start to its end.
+class Run {
  public:
-  FilteredChild(const ProcessSpec& process, const Channels& channels)
-      : program_(process.line.program), argv_(process.line.argv()), environment_{"", process.environment} {
-    if (!ended_) throw_errno("cannot create an event");
-    envp_ = environment_.argv();
-    posix_spawn_file_actions_init(&actions_);
-    posix_spawn_file_actions_adddup2(&actions_, channels[0].writer.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions_, channels[1].writer.get(), STDERR_FILENO);
-    if (process.changes_directory) posix_spawn_file_actions_addchdir_np(&actions_, process.directory.c_str());
-    posix_spawnattr_init(&attributes_);
-    posix_spawnattr_setsigmask(&attributes_, &children::original_signal_mask());
-    posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGMASK);
-    thread_ = std::jthread([this] { run(); });
-  }
-  ~FilteredChild() {
-    if (thread_.joinable()) thread_.join();
-    posix_spawn_file_actions_destroy(&actions_);
-    posix_spawnattr_destroy(&attributes_);
-  }
+  Run(const ProcessSpec& process, AccessLog& log, const std::stop_token& stop)
+      : process_(process), log_(log), on_stop_(stop, [this] { call_off(); }) {}
 
-  // Invalid if there will be no child.
-  Handle take_listener() { return listener_.get_future().get(); }
-  // Call after take_listener().
-  uint32_t starter() const { return starter_; }
-  int ended() const { return ended_.get(); }
-  void end() const {
-    if (id_ != 0) signal_process_tree(id_, SIGKILL);
-  }
+  std::optional<ProcessResult> to_its_end() {
+    start();
+    Handle descriptor = child_->take_listener();
+    if (!descriptor) return std::nullopt;
+    SyscallListener listener(std::move(descriptor), child_->starter(), process_.directory,
+                             process_.unobserved_programs, log_);
+    if (process_.await_late_input)
+      listener.hold_at(process_.late_input, [this] { return await_late_input(); });
 
-  ProcessResult result() {
-    thread_.join();
-    if (error_ != 0) throw CannotStart(error_, std::generic_category(), "cannot run " + program_);
-    return {.exit_status = WIFEXITED(status_) ? WEXITSTATUS(status_) : 0,
-            .signal = WIFSIGNALED(status_) ? WTERMSIG(status_) : 0,
-            .peak_bytes = static_cast<uint64_t>(usage_.ru_maxrss) * 1024};
+    const bool was_ended = serve_until_exit(listener);
+    serve_until_starter_is_gone(listener);
+    ProcessResult run = child_->result();
+    if (thrown_) std::rethrow_exception(thrown_);
+    for (Channel& channel : channels_)
+      channel.writer.close();  // A terminal hands over its last bytes only then.
+    drain_channels();
+
+    // A paused fork has the filter for good.
+    if (paused_ && !is_alone()) log_.record_gap(pb::Trace::BACKGROUND_PROCESS);
+    if (!was_ended && !paused_) listener.release_stragglers();
+    if (!run.failed()) run.lost_output = listener.lost_output();
+    run.was_ended = was_ended;
+    run.text = capture_.take();
+    run.text_overflowed = capture_.overflowed();
+    run.held_us = held_us_;
+    run.parsing_us = parsing_us_;
+    run.resumed_after_us = resumed_after_us_;
+    // A signal can interrupt a call that waits for the listener, which programs do not expect of stat().
+    // Shells then report a command as missing.
+    run.may_be_observers_fault =
+        run.failed() && !run.text_overflowed &&
+        (run.exit_status == 126 || run.exit_status == 127 || run.printed("Interrupted system call"));
+    // The loader says so if it cannot take the hook, as into a program of 32 bits.
+    run.may_be_observers_fault |= link_ && run.printed(HookLink::image_path());
+    if (paused_ && is_alone() && (run.signal == 0 || was_ended) &&
+        pause().may_stay(paused_->state().seed_mark()))
+      paused_->keep();
+    return run;
   }
 
  private:
-  void run() {
-    starter_ = gettid();
-    Handle listener = install_syscall_filter();
-    const bool is_filtered = static_cast<bool>(listener);
-    listener_.set_value(std::move(listener));
-    if (!is_filtered) return;
-    pid_t id = 0;
-    children::start([&] {
-      error_ = posix_spawn(&id, program_.c_str(), &actions_, &attributes_, argv_.data(), envp_.data());
-    });
-    if (error_ == 0) {
-      id_ = id;
-      TEMP_FAILURE_RETRY(wait4(id, &status_, 0, &usage_));
-      id_ = 0;
+  const FrontEnd& front_end() const { return process_.front_end.value(); }
+  const Pause& pause() const { return front_end().pause.value(); }
+  // A wrapper may do more after the tool has ended. A copy is listed beside the run that it continues.
+  bool is_alone() const { return log_.program_count() == (resumed_after_us_ == 0 ? 1 : 2); }
+
+  void start() {
+    try {
+      if (process_.front_end || !process_.header_searcher.empty()) link_.emplace();
+    } catch (const std::system_error&) {
+      link_.reset();  // The tool then runs without the hook.
     }
-    children::finish();
-    eventfd_write(ended_.get(), 1);
+    if (link_ && process_.front_end && front_end().pause) resume(*link_);
+    if (child_) return;
+    if (link_ && process_.front_end) link_->set_up(front_end());
+    child_ = start_filtered(process_, channels_, link_ ? &*link_ : nullptr);
   }
 
-  std::string program_;
-  std::vector<char*> argv_;
-  CommandLine environment_;
-  std::vector<char*> envp_;
-  posix_spawn_file_actions_t actions_{};
-  posix_spawnattr_t attributes_{};
-  std::promise<Handle> listener_;
-  Handle ended_{eventfd(0, EFD_CLOEXEC)};
-  std::atomic<pid_t> id_ = 0;
-  uint32_t starter_ = 0;
-  int error_ = 0;
-  int status_ = 0;
-  rusage usage_{};
-  std::jthread thread_;
+  void resume(const HookLink& link) {
+    std::optional<PausedTool> found = PausedTool::find(process_);
+    if (found) child_ = found->resume(process_, channels_, link);
+    if (!found || !child_) return;
+    log_.continue_from(found->state().trace());
+    for (const pb::Text& text : found->state().text()) capture_.add(text.is_stderr(), text.bytes());
+    resumed_after_us_ = found->state().duration_us();
+    paused_ = std::move(found);
+  }
+
+  void call_off() {
+    is_called_off_ = true;
+    eventfd_write(called_off_.get(), 1);
+  }
+
+  // An exception has to wait until the process is gone.
+  bool hold(const std::function<bool()>& call) {
+    const Clock::time_point start = Clock::now();
+    bool answer = false;
+    try {
+      answer = call();
+    } catch (...) {
+      thrown_ = std::current_exception();
+      call_off();
+    }
+    held_us_ += microseconds_since(start);
+    return answer;
+  }
+
+  bool await_late_input() {
+    const bool goes_on = hold(process_.await_late_input);
+    if (!goes_on) call_off();
+    return goes_on;
+  }
+
+  uint64_t work_us() const { return resumed_after_us_ + microseconds_since(started_) - held_us_; }
+
+  // Returns whether it had to end the child.
+  bool serve_until_exit(SyscallListener& listener) {
+    constexpr int kKillAgainMs = 50;
+    for (bool is_ending = false;;) {
+      std::array<pollfd, 6> waiting = {{{listener.descriptor(), POLLIN, 0},
+                                        {channels_[0].reader.get(), POLLIN, 0},
+                                        {channels_[1].reader.get(), POLLIN, 0},
+                                        {child_->ended(), POLLIN, 0},
+                                        {link_ && !is_ending ? link_->descriptor() : -1, POLLIN, 0},
+                                        {is_ending ? -1 : called_off_.get(), POLLIN, 0}}};
+      poll(waiting.data(), waiting.size(), is_ending ? kKillAgainMs : -1);
+      if ((waiting[0].revents & POLLIN) != 0) listener.answer_one();
+      if (waiting[1].revents != 0) channels_[0].read_into(capture_);
+      if (waiting[2].revents != 0) channels_[1].read_into(capture_);
+      if (waiting[3].revents != 0) return is_called_off_;
+      if (waiting[4].revents != 0 && link_) answer_hook(*link_, listener);
+      if (!is_called_off_) continue;
+      if (!std::exchange(is_ending, true)) listener.call_off();
+      child_->end();
+    }
+  }
+
+  void answer_hook(HookLink& link, const SyscallListener& listener) {
+    using enum hook::Word;
+    const std::optional<hook::Message> message = link.receive();
+    if (!message) return;
+    const bool counts = is_alone();
+    if (counts && message->word == AtPausePoint && front_end().pause) {
+      paused_ = leave_fork(message->process, link, listener);
+      if (paused_) return;
+    }
+    if (counts && message->word == ParsingDone && parsing_us_ == 0) {
+      parsing_us_ = work_us();
+      return link.answer(hold(front_end().on_parsed) ? Stop : GoOn);
+    }
+    link.answer(counts && message->word == WroteIr && hold(front_end().on_ir) ? Stop : GoOn);
+  }
+
+  std::optional<PausedTool> leave_fork(pid_t tool, const HookLink& link, const SyscallListener& listener) {
+    drain_channels();
+    if (capture_.overflowed()) return std::nullopt;
+    pb::PausedState state;
+    *state.mutable_trace() = log_.so_far();
+    *state.mutable_text() = capture_.so_far();
+    state.set_duration_us(work_us());
+    return PausedTool::leave(process_, tool, std::move(state), listener.descriptor(), link);
+  }
+
+  void drain_channels() {
+    for (Channel& channel : channels_) {
+      while (channel.read_into(capture_)) {
+      }
+    }
+  }
+
+  // The thread still has the filter as it ends, and the C library may open a file when it frees its memory.
+  void serve_until_starter_is_gone(SyscallListener& listener) const {
+    while (tgkill(getpid(), static_cast<pid_t>(child_->starter()), 0) == 0) {
+      pollfd waiting{listener.descriptor(), POLLIN, 0};
+      poll(&waiting, 1, 1);
+      if ((waiting.revents & POLLIN) != 0) listener.answer_one();
+      if ((waiting.revents & POLLHUP) != 0) return;
+    }
+  }
+
+  const ProcessSpec& process_;
+  AccessLog& log_;
+  const Clock::time_point started_ = Clock::now();
+  std::atomic<bool> is_called_off_ = false;
+  const Handle called_off_{eventfd(0, EFD_CLOEXEC)};
+  const std::stop_callback<std::function<void()>> on_stop_;
+  Channels channels_ = {Channel(false), Channel(true)};
+  OutputCapture capture_;
+  std::optional<HookLink> link_;
+  std::optional<PausedTool> paused_;
+  std::unique_ptr<ObservedChild> child_;
+  std::exception_ptr thrown_;
+  uint64_t held_us_ = 0;
+  uint64_t parsing_us_ = 0;
+  uint64_t resumed_after_us_ = 0;
 };
-
-// Returns whether it had to end the child.
-bool serve_until_exit(const FilteredChild& child, SyscallListener& listener, Channels& channels,
-                      OutputCapture& capture, const std::function<void()>& on_closed, CloseWatch& closing,
-                      const std::stop_token& stop) {
-  constexpr int kKillAgainMs = 50;
-  const Handle stopped(eventfd(0, EFD_CLOEXEC));
-  const std::stop_callback on_stop(stop, [&] { eventfd_write(stopped.get(), 1); });
-  for (bool is_ending = false;;) {
-    std::array<pollfd, 6> waiting = {{{listener.descriptor(), POLLIN, 0},
-                                      {channels[0].reader.get(), POLLIN, 0},
-                                      {channels[1].reader.get(), POLLIN, 0},
-                                      {child.ended(), POLLIN, 0},
-                                      {closing.descriptor(), POLLIN, 0},
-                                      {is_ending ? -1 : stopped.get(), POLLIN, 0}}};
-    poll(waiting.data(), waiting.size(), is_ending ? kKillAgainMs : -1);
-    if ((waiting[0].revents & POLLIN) != 0) listener.answer_one();
-    if (waiting[1].revents != 0) channels[0].read_into(capture);
-    if (waiting[2].revents != 0) channels[1].read_into(capture);
-    if (waiting[3].revents != 0) return is_ending;
-    if (waiting[4].revents != 0 && closing.take_events()) on_closed();
-    if (!stop.stop_requested()) continue;
-    if (!std::exchange(is_ending, true)) listener.call_off();
-    child.end();
-  }
-}
-
-// The thread still has the filter as it ends, and the C library may open a file when it frees its memory.
-void serve_until_starter_is_gone(const FilteredChild& child, SyscallListener& listener) {
-  while (tgkill(getpid(), static_cast<pid_t>(child.starter()), 0) == 0) {
-    pollfd waiting{listener.descriptor(), POLLIN, 0};
-    poll(&waiting, 1, 1);
-    if ((waiting.revents & POLLIN) != 0) listener.answer_one();
-    if ((waiting.revents & POLLHUP) != 0) return;
-  }
-}
 
 class SeccompObserver final : public Observer {
   pb::ObserverKind kind() const override { return pb::SYSTEM_CALLS; }
@@ -140,36 +210,7 @@ class SeccompObserver final : public Observer {
 
   std::optional<ProcessResult> run(const ProcessSpec& process, AccessLog& log,
                                    const std::stop_token& stop) const override {
-    Channels channels = {Channel(false), Channel(true)};
-    CloseWatch closing(process.early_outputs);
-    FilteredChild child(process, channels);
-    Handle descriptor = child.take_listener();
-    if (!descriptor) return std::nullopt;
-
-    SyscallListener listener(std::move(descriptor), child.starter(), process.directory,
-                             process.unobserved_programs, log);
-    OutputCapture capture;
-    const bool was_ended =
-        serve_until_exit(child, listener, channels, capture, process.on_early_outputs, closing, stop);
-    serve_until_starter_is_gone(child, listener);
-    ProcessResult run = child.result();
-    for (Channel& channel : channels) {
-      channel.writer.close();  // A terminal hands over its last bytes for certain only once it is closed.
-      while (channel.read_into(capture)) {
-      }
-    }
-
-    if (!was_ended) listener.release_stragglers();
-    if (was_ended || !run.failed()) run.lost_output = listener.lost_output();
-    run.was_ended = was_ended;
-    run.text = capture.take();
-    run.text_overflowed = capture.overflowed();
-    // A signal can interrupt a call that waits for the listener, which programs do not expect of stat().
-    // Shells then report a command as missing.
-    run.may_be_observers_fault =
-        run.failed() && !run.text_overflowed &&
-        (run.exit_status == 126 || run.exit_status == 127 || run.printed("Interrupted system call"));
-    return run;
+    return Run(process, log, stop).to_its_end();
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -16,7 +17,7 @@ struct seccomp_notif;
 
 namespace kiln {
 
-// CpuSemaphore the system calls that a filter reports into a trace. A call on a path that is absent gets that
+// Turns the system calls that a filter reports into a trace. A call on a path that is absent gets that
 // answer from here, so the compiler cannot find a file that appears after our look. All others go on
 // unchanged.
 class SyscallListener {
@@ -35,11 +36,13 @@ class SyscallListener {
 
   int descriptor() const { return listener_.get(); }
   void answer_one();
-  // From now on a process that makes a call is killed in it, and so can touch no file.
-  void call_off() {
-    is_called_off_ = true;
-    audit_.note_end();
+  // The first call that names the path waits for `await`. If that returns false, it is called off.
+  void hold_at(std::string path, std::function<bool()> await) {
+    late_path_ = std::move(path);
+    await_ = std::move(await);
   }
+  // From now on a process that makes a call is killed in it, and so can touch no file.
+  void call_off() { is_called_off_ = true; }
 
   // Call these once the compiler has exited.
   // Processes that it left behind would fail every file access without a listener, so a process of ours
@@ -49,7 +52,7 @@ class SyscallListener {
   std::string lost_output() { return audit_.loss(); }
 
  private:
-  enum class Answer { GoOn, Absent, Present };
+  enum class Answer { GoOn, Absent, Present, CalledOff };
   struct Image {
     std::string started_as;
     uint32_t program = 0;
@@ -80,6 +83,8 @@ class SyscallListener {
   const Strings& unobserved_;
   AccessLog& log_;
   const Guardian guardian_{listener_};
+  std::string late_path_;
+  std::function<bool()> await_;
   OutputAudit audit_;
   PathViews views_;
   bool started_ = false;  // Until then, the calls are those of our own spawning.

@@ -10,6 +10,7 @@
 
 #include <csignal>
 
+#include "client/observe/hook_link.h"
 #include "client/observe/syscall_listener.h"
 #include "common/base/path_map.h"
 #include "common/os/environment.h"
@@ -57,8 +58,8 @@ void SyscallListener::answer_one() {
   seccomp_notif call{};
   if (ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return;  // The caller was killed.
   if (call.pid == starter_) return let_through(listener_.get(), call.id);
-  if (is_called_off_) return static_cast<void>(kill(static_cast<pid_t>(call.pid), SIGKILL));
-  const Answer answer = observe(call);
+  const Answer answer = is_called_off_ ? Answer::CalledOff : observe(call);
+  if (answer == Answer::CalledOff) return static_cast<void>(kill(static_cast<pid_t>(call.pid), SIGKILL));
   if (answer == Answer::GoOn) return let_through(listener_.get(), call.id);
   send(listener_.get(), {.id = call.id, .error = answer == Answer::Absent ? -ENOENT : 0});
 }
@@ -91,7 +92,8 @@ SyscallListener::Answer SyscallListener::observe(const seccomp_notif& call) {
   }
   const std::optional<PathArgument> path = path_argument(call, row->directory, row->path);
   any_changed_directory_ |= row->action == Action::ChangeDirectory;
-  if (!path) return Answer::GoOn;
+  if (!path || path->absolute == HookLink::image_path()) return Answer::GoOn;
+  if (await_ && path->absolute == late_path_ && !std::exchange(await_, nullptr)()) return Answer::CalledOff;
   return path->absolute == kTracingQuestion ? Answer::Present : observe_path(call, *row, *path, program);
 }
 

@@ -23,6 +23,7 @@ class Tracee {
   uint32_t process() const;
   // How many bytes its process has written with success. Nothing if the kernel does not count them.
   std::optional<uint64_t> bytes_written() const;
+  uint64_t resident_bytes() const;
   // The path by which we reach what it knows as "cwd" or "fd/3".
   std::string entry(const std::string& name) const;
   Strings arguments() const { return list("cmdline"); }

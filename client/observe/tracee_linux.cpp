@@ -69,6 +69,8 @@ uint32_t Tracee::process() const { return number("status", "\nTgid:").value_or(t
 
 std::optional<uint64_t> Tracee::bytes_written() const { return number("io", "\nwchar:"); }
 
+uint64_t Tracee::resident_bytes() const { return number("status", "\nVmRSS:").value_or(0) * 1024; }
+
 Strings Tracee::list(const std::string& name) const {
   const std::string text = contents(name);
   const std::vector<std::string_view> items = split(text, '\0');

@@ -28,6 +28,9 @@ class OnStop {
   std::function<void()> action_;
 };
 
+// Whether a signal has come to stop the launcher. A thread whose child has ended then never goes on.
+bool are_stopping();
+
 // Ends this process as a child ended.
 [[noreturn]] void exit_like(int exit_status, int signal);
 

@@ -112,6 +112,11 @@ OnStop::~OnStop() {
   std::erase(state.on_stop, &action_);
 }
 
+bool are_stopping() {
+  const std::lock_guard lock(state.mutex);
+  return state.stop_signal != 0;
+}
+
 void exit_like(int exit_status, int signal) {
   if (signal != 0) {
     std::signal(signal, SIG_DFL);

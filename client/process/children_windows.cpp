@@ -43,6 +43,8 @@ OnStop::~OnStop() {
   std::erase(state.on_stop, &action_);
 }
 
+bool are_stopping() { return false; }  // The process has ended by then.
+
 void exit_like(int exit_status, int /*signal*/) { std::_Exit(exit_status); }
 
 }  // namespace kiln::children

@@ -19,6 +19,7 @@ class OutputCapture {
   void add(bool is_stderr, std::string_view bytes);
 
   bool overflowed() const { return overflowed_; }
+  const Texts& so_far() const { return texts_; }
   Texts take() { return std::move(texts_); }
 
  private:

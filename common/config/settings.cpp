@@ -41,6 +41,14 @@ bool parse_switch(const Value& value, bool& on) {
   return on || contains(std::array{"false", "0", "no", "off"}, word);
 }
 
+bool parse_cutoff(const Value& value, Settings::Cutoff& cutoff) {
+  using enum Settings::Cutoff;
+  bool is_on = false;
+  const bool is_switch = parse_switch(value, is_on);
+  cutoff = !is_switch ? Always : is_on ? On : Off;
+  return is_switch || lower_case(trimmed(value.text)) == "always";
+}
+
 bool parse_count(const Value& value, uint64_t& count) {
   const std::string_view text = trimmed(value.text);
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
@@ -175,7 +183,9 @@ constexpr std::array kRows = {
     Row{"max_memory", "KILN_MAX_MEMORY", "auto", "auto or a size with its unit, such as 48G",
         assign<&Settings::max_memory, parse_or_auto<parse_bytes>>},
     Row{"split_nvcc", "KILN_SPLIT_NVCC", "true", kSwitch, assign<&Settings::split_nvcc, parse_switch>},
-    Row{"early_cutoff", "KILN_EARLY_CUTOFF", "true", kSwitch, assign<&Settings::early_cutoff, parse_switch>},
+    Row{"early_cutoff", "KILN_EARLY_CUTOFF", "true", "true, false or always",
+        assign<&Settings::early_cutoff, parse_cutoff>},
+    Row{"pause_tools", "KILN_PAUSE_TOOLS", "true", kSwitch, assign<&Settings::pause_tools, parse_switch>},
     Row{"cl_debug", "KILN_CL_DEBUG", "z7", "z7 or pdb", assign<&Settings::keeps_pdb, parse_debug_format>},
     Row{"verify_hits", "KILN_VERIFY_HITS", "0%", "a percentage, such as 0.5% or 100%",
         assign<&Settings::verify_hits, parse_share>},

@@ -22,7 +22,9 @@ struct Settings {
   std::optional<uint64_t> jobs;  // Unset, like the next, where the machine decides.
   std::optional<uint64_t> max_memory;
   bool split_nvcc = true;
-  bool early_cutoff = true;
+  enum class Cutoff { Off, On, Always };
+  Cutoff early_cutoff = Cutoff::On;
+  bool pause_tools = true;
   bool keeps_pdb = false;  // cl_debug
   double verify_hits = 0;  // From 0 to 1.
   uint64_t http_port = 0;

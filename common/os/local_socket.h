@@ -47,6 +47,13 @@ class Endpoint {
  public:
   explicit Endpoint(const std::string& cache_directory);
 
+  // Where another process of the same user and view listens.
+  Endpoint beside(std::string_view suffix) const {
+    Endpoint other = *this;
+    other.name_ += suffix;
+    return other;
+  }
+
   // Creates the directory that only this user can enter.
   void prepare() const;
   std::string socket_path() const;

@@ -49,6 +49,24 @@ MachineLimits within_cgroups(MachineLimits limits, const std::string& membership
 
 uint64_t max_open_files() { return sysconf(_SC_OPEN_MAX); }
 
+bool huge_pages_are_cheap() {
+  constexpr uint64_t kLargestOrder = 16;  // Without a device to report to, it is -1.
+  const std::vector<uint64_t> order =
+      numbers_in("/sys/module/page_reporting/parameters/page_reporting_order");
+  return order.empty() || order[0] > kLargestOrder;
+}
+
+double available_share_of_memory() {
+  std::ifstream file("/proc/meminfo");
+  double total = 1;
+  double available = 0;
+  for (std::string label; file >> label;) {
+    if (label == "MemTotal:") file >> total;
+    if (label == "MemAvailable:") file >> available;
+  }
+  return available / total;
+}
+
 MachineLimits machine_limits() {
   cpu_set_t allowed;
   const bool has_affinity = sched_getaffinity(0, sizeof allowed, &allowed) == 0;

@@ -5,6 +5,14 @@ namespace kiln {
 
 uint64_t max_open_files() { return 1 << 24; }
 
+bool huge_pages_are_cheap() { return false; }
+
+double available_share_of_memory() {
+  MEMORYSTATUSEX memory{sizeof memory};
+  GlobalMemoryStatusEx(&memory);
+  return 1 - memory.dwMemoryLoad / 100.0;
+}
+
 MachineLimits machine_limits() {
   MEMORYSTATUSEX memory{sizeof memory};
   GlobalMemoryStatusEx(&memory);

@@ -8,6 +8,7 @@
 #include "daemon/cli/diagnosis.h"
 #include "daemon/cli/inspection.h"
 #include "daemon/model/reason.h"
+#include "daemon/report/explanation.h"
 
 namespace kiln {
 namespace {
@@ -146,6 +147,15 @@ void check_links(const std::string& subject, const std::string& path, Diagnosis&
       "Take " + std::string(parent_of(path)) + " off PATH.");
 }
 
+void check_cutoff(const std::string& subject, const pb::CutoffLimit& limit, Diagnosis& diagnosis) {
+  const std::string finding = "early cut-off is " + cutoff_limit_text(limit);
+  if (limit.cause() == pb::CutoffLimit::RELEASE) {
+    diagnosis.warn(subject, finding, "Upgrade kiln, or use a release that docs/edits.md lists.");
+  } else if (limit.cause() != pb::CutoffLimit::NONE) {
+    diagnosis.ok(subject, finding);
+  }
+}
+
 bool check_caching(const Trial& trial, const std::string& subject, const std::string& path,
                    const std::string& stem, Diagnosis& diagnosis) {
   const Trial::Outcome first = trial.compile_here(path, stem);
@@ -174,6 +184,7 @@ bool check_caching(const Trial& trial, const std::string& subject, const std::st
                  "Keep that input from changing. If this is a wrapper, name the real compiler.");
   }
   diagnosis.ok(subject, path + ": a compile is stored, and then hits");
+  check_cutoff(subject, first.command.cutoff_limit(), diagnosis);
   return true;
 }
 

@@ -124,11 +124,20 @@ Result<Key> step_key(const ParsedCommand& parsed, const pb::Step& step, FileDige
                           PathMap(command.roots())))
     key.tie_to_checkout();
   key.add_exact("outputs", std::to_string(step.outputs_size()));  // An entry names them by number.
+  std::vector<Digest> contents;
   for (const std::string& input : step.inputs()) {
-    const std::optional<Digest> contents = digests.of_private(path_for_daemon(command, input));
-    if (!contents) return Uncacheable{Reason::UnreadableSource, input};
-    key.add_exact("input", contents->hex());
+    const std::optional<Digest> digest = digests.of_private(path_for_daemon(command, input));
+    if (!digest) return Uncacheable{Reason::UnreadableSource, input};
+    contents.push_back(*digest);
   }
+  if (step.input_form() != pb::Step::BYTES) {
+    key.add_exact("form", std::to_string(step.input_form()));
+    const std::optional<Digest> in_form = digests.derived(
+        contents, step.input_form(), [&] { return parsed.driver.digest_of_inputs(command, step); });
+    if (in_form) contents = {*in_form};
+    key.add_exact("in that form", in_form ? "yes" : "no");
+  }
+  for (const Digest& digest : contents) key.add_exact("input", digest.hex());
   return std::move(key).finish();
 }
 

@@ -2,14 +2,28 @@
 
 #include "common/base/path_map.h"
 #include "common/base/text.h"
-#include "common/os/log.h"
 #include "daemon/compilers/registry/drivers.h"
 #include "daemon/model/key.h"
 
 namespace kiln {
 namespace {
 
-constexpr uint64_t kSecondUs = 1'000'000;
+// How many times as long as its front end a step must take for one fingerprint run, and for two. An edit that
+// they do not help then costs under 15% more than the bare compiler.
+constexpr uint64_t kLengthForFingerprint = 4;
+constexpr uint64_t kLengthForComparing = 8;
+
+bool is_long(const pb::Step& step, const pb::History& history, uint64_t length) {
+  return step.cutoff().always_pays() ||
+         (history.front_end_us() != 0 && history.duration_us() / length >= history.front_end_us());
+}
+
+Digest misfit_key(const pb::Command& command, const pb::Step& step) {
+  KeyBuilder key;
+  key.add("misfit of", step.arguments().empty() ? "" : step.arguments(0));
+  key.add("under", command.compiler());
+  return key.finish();
+}
 
 Digest tool_key(std::string_view tool) { return digest_of("history of " + std::string(tool)); }
 
@@ -73,16 +87,49 @@ void Costs::estimate(pb::Plan& plan, const pb::Command& command) const {
       for (const uint32_t needed : *earlier)
         chain_after[needed] = std::max(chain_after[needed], wanted.priority());
     }
-    if (step.has_cutoff()) *step.mutable_cutoff()->mutable_fingerprint()->mutable_demand() = wanted;
+    if (step.has_late_input()) {
+      uint64_t& chain = chain_after[step.late_input().producer()];
+      chain = std::max(chain, wanted.priority());
+      const auto is_odd = [&](const pb::Step& one) {
+        return store_.history(history_key_of(one)).has_odd_module_id();
+      };
+      if (is_odd(step) || is_odd(plan.steps(static_cast<int>(step.late_input().producer()))))
+        step.mutable_late_input()->clear_to_make_own();
+    }
+    choose_shortcuts(step);
   }
 }
 
-bool Costs::is_fingerprint_promising(const pb::Step& step) const {
-  if (!step.has_cutoff()) return false;
+void Costs::choose_shortcuts(pb::Step& step) const {
+  if (step.parsed_input().empty()) return;
   const pb::History history = store_.history(history_key_of(step));
-  // Someone who keeps editing a slow kernel should not pay for its front end twice each time.
-  const bool is_futile = history.new_irs_in_a_row() >= 4 && history.fingerprint_us() > 3 * kSecondUs;
-  return contains(history.cutoff_arguments(), cutoff_arguments(step)) && !is_futile;
+  step.set_may_pause(history.peak_bytes() != 0);
+  if (!step.has_cutoff()) return;
+  pb::Cutoff& cutoff = *step.mutable_cutoff();
+  cutoff.set_fingerprint_pays(cutoff.extra_arguments().empty() && has_seen(step) &&
+                              is_long(step, history, kLengthForFingerprint));
+  if (!is_worth_comparing(step)) cutoff.clear_earlier_fingerprint();
+  *cutoff.mutable_fingerprint()->mutable_demand() = step.demand();
+  if (cutoff.has_earlier_fingerprint())
+    *cutoff.mutable_earlier_fingerprint()->mutable_demand() = step.demand();
+}
+
+bool Costs::has_seen(const pb::Step& step) const {
+  return contains(store_.history(history_key_of(step)).cutoff_arguments(), cutoff_arguments(step));
+}
+
+bool Costs::is_worth_comparing(const pb::Step& step) const {
+  return is_long(step, store_.history(history_key_of(step)), kLengthForComparing);
+}
+
+bool Costs::had_misfit(const pb::Command& command, const pb::Step& step) const {
+  return store_.history(misfit_key(command, step)).had_misfit();
+}
+
+void Costs::learn_of_misfit(const pb::Command& command) {
+  pb::History history;
+  history.set_had_misfit(true);
+  store_.put_history(misfit_key(command, command.step()), history);
 }
 
 void Costs::learn(const ParsedCommand& parsed, const pb::Report& report) {
@@ -90,34 +137,30 @@ void Costs::learn(const ParsedCommand& parsed, const pb::Report& report) {
   if (history_key == Digest()) return;
   const std::string_view tool = tool_of(parsed.command);
   pb::History history = store_.history(history_key);
-  // A run that failed may have been on its way to more.
-  history.set_peak_bytes(std::max(report.peak_bytes(), report.failed() ? history.peak_bytes() : 0));
-  if (!report.failed()) history.set_duration_us(report.compile_us());
-  if (report.fingerprint_us() != 0) history.set_fingerprint_us(report.fingerprint_us());
+  // A run that failed or was cut off may have been on its way to more.
+  const bool is_whole = !report.failed() && !report.has_cut_off_us();
+  history.set_peak_bytes(std::max(report.peak_bytes(), is_whole ? 0 : history.peak_bytes()));
+  if (is_whole) {
+    history.set_duration_us(report.compile_us() + report.resumed_after_us());
+    history.set_front_end_us(report.front_end_us());
+  }
+  const pb::Step& step = parsed.command.step();
+  if (step.has_module_id() && !report.failed())
+    history.set_has_odd_module_id(parsed.driver.made_up_module_id(report));
+  if (report.made_wrong_input()) history.set_has_odd_module_id(true);
+  if (step.has_cutoff() && !report.failed()) {
+    constexpr int kMaxArgumentSets = 8;  // Such as a debug and a release build.
+    auto& known = *history.mutable_cutoff_arguments();
+    if (const std::string arguments = cutoff_arguments(step); !contains(known, arguments))
+      *known.Add() = arguments;
+    if (known.size() > kMaxArgumentSets) known.erase(known.begin());
+  }
   store_.put_history(history_key, history);
 
   // A source never seen before is expected to be like the tool's larger recent ones.
   pb::History recent = store_.history(tool_key(tool));
   recent.set_peak_bytes(std::max(report.peak_bytes(), recent.peak_bytes() / 10 * 9));
   store_.put_history(tool_key(tool), recent);
-}
-
-void Costs::learn_of_ir(const pb::Step& step, bool is_new) {
-  constexpr int kMaxArgumentSets = 8;  // Such as a debug and a release build.
-  pb::History history = store_.history(history_key_of(step));
-  history.set_new_irs_in_a_row(is_new ? history.new_irs_in_a_row() + 1 : 0);
-  auto& known = *history.mutable_cutoff_arguments();
-  if (const std::string arguments = cutoff_arguments(step); !contains(known, arguments))
-    *known.Add() = arguments;
-  if (known.size() > kMaxArgumentSets) known.erase(known.begin());
-  store_.put_history(history_key_of(step), history);
-}
-
-void Costs::learn_of_cutoff(const pb::Step& step) {
-  pb::History history = store_.history(history_key_of(step));
-  if (history.new_irs_in_a_row() == 0) return;
-  history.set_new_irs_in_a_row(0);
-  log_failure_of("save a step's history", [&] { store_.put_history(history_key_of(step), history); });
 }
 
 }  // namespace kiln

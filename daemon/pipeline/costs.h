@@ -16,19 +16,25 @@ class Costs {
   explicit Costs(Store& store) : store_(store) {}
 
   pb::Demand demand(const ParsedCommand& parsed) const;
-  // Gives each step its memory, and the length of the longest chain that it starts.
+  // Gives each step its memory and the length of the longest chain that it starts, and says which shortcuts
+  // pay.
   void estimate(pb::Plan& plan, const pb::Command& command) const;
   // 0 if it has not run here.
   uint64_t known_duration_us(const ParsedCommand& parsed) const;
-  bool is_fingerprint_promising(const pb::Step& step) const;
+  // Whether the step's source has run here with the same options.
+  bool has_seen(const pb::Step& step) const;
+  // Whether the step's last run would pay for two fingerprints, of its input and of the next.
+  bool is_worth_comparing(const pb::Step& step) const;
+  // Whether a step with this program has run otherwise than its plan foresaw.
+  bool had_misfit(const pb::Command& command, const pb::Step& step) const;
 
   void learn(const ParsedCommand& parsed, const pb::Report& report);
-  // After a run has stored its PTX by IR, and after a hit by IR.
-  void learn_of_ir(const pb::Step& step, bool is_new);
-  void learn_of_cutoff(const pb::Step& step);
+  void learn_of_misfit(const pb::Command& command);
 
  private:
   pb::Demand demand(const Digest& history_key, std::string_view tool, const StepTraits& traits) const;
+
+  void choose_shortcuts(pb::Step& step) const;
 
   Store& store_;
 };

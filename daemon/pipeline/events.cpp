@@ -51,6 +51,20 @@ pb::Event event_of_report(const pb::Report& report, const Invocation* invocation
   if (!report.ran_as_steps())
     event.set_started_ns(event.ended_ns() - bounded_duration(report.compile_us()) * 1000);
   for (std::string& tool : tools_of(report)) event.add_tools(std::move(tool));
+  // The hit that supplies the PTX counts the whole step as saved.
+  if (report.has_cut_off_us()) {
+    event.set_step(report.command().step().cutoff().fingerprint().tool());
+    event.clear_architectures();
+    event.clear_tools();
+    event.add_tools(event.step());
+  }
+  const bool is_extra = report.has_cut_off_us() || traits_of(report.command()).is_extra;
+  event.set_gain_us(
+      (is_extra ? -bounded_duration(report.compile_us()) : bounded_duration(report.resumed_after_us())) -
+      bounded_duration(report.wasted_us()));
+  event.set_was_resumed(report.resumed_after_us() != 0);
+  if (report.cutoff_limit().cause() != pb::CutoffLimit::NONE)
+    *event.mutable_cutoff_limit() = report.cutoff_limit();
   event.set_worker(report.worker());
   event.set_work_us(bounded_duration(report.compile_us()));
   event.set_ran_as_steps(report.ran_as_steps());

@@ -113,7 +113,6 @@ pb::Reply Pipeline::answer_hit(pb::Hit hit, bool is_fetched, const Key& key, con
     events_.add(event_of_hit(outcome, command, &parsed.invocation, hit.outputs()));
     if (!command.has_step()) last_compiles_.note(command, parsed.invocation, key, hit.entry());
   }
-  if (command.has_step() && command.step().arguments().empty()) costs_.learn_of_cutoff(command.step());
 
   pb::Reply reply;
   reply.set_note(is_fetched ? "hit in the shared cache" : "hit");
@@ -166,7 +165,8 @@ pb::Reply Pipeline::answer_bypass(const Uncacheable& why, const pb::Lookup& look
 bool Pipeline::is_fingerprint_promising(const pb::Lookup& lookup, const ParsedCommand& parsed) {
   const pb::Step& step = parsed.command.step();
   if (!step.has_cutoff() || lookup.recache()) return false;
-  if (costs_.is_fingerprint_promising(step)) return true;
+  if (step.cutoff().extra_arguments().empty() ? step.cutoff().fingerprint_pays() : costs_.has_seen(step))
+    return true;
   // A fresh machine has no history, but someone else may have stored this file's PTX by its IR.
   return lookup.has_farm() && costs_.known_duration_us(parsed) == 0 &&
          shared_cache_.fetch(lookup.farm(), cutoff_mark(step),
@@ -181,6 +181,12 @@ pb::Reply Pipeline::plan(const pb::PlanRequest& request) {
       parsed
           ? parsed->driver.plan(*parsed, request, parsed->invocation.targets_this_cpu ? cpu_identity() : "")
           : parsed.why();
+  if (plan && plan->has_splice() && !request.keeps_host_whole() &&
+      costs_.had_misfit(request.command(), *plan->steps().rbegin())) {
+    pb::PlanRequest plainer = request;
+    plainer.set_keeps_host_whole(true);
+    return Pipeline::plan(plainer);
+  }
   pb::Reply reply;
   if (plan) {
     costs_.estimate(*plan, request.command());
@@ -233,6 +239,11 @@ Result<void> Pipeline::store_result(const pb::Report& report, const ParsedComman
                                     const Caller& caller, pb::Event& event, pb::Reply& reply) {
   const pb::Command& command = parsed.command;
   const Invocation& invocation = parsed.invocation;
+  if (!report.failed() && !parsed.driver.fits_plan(report)) {
+    reply.mutable_stored()->set_is_misfit(true);
+    costs_.learn_of_misfit(command);
+    return Uncacheable{Reason::StepNotStored};
+  }
   costs_.learn(parsed, report);
   const Result<Key> key = unchanged_key(report, parsed);
   if (!key) return key.why();
@@ -258,7 +269,8 @@ Result<void> Pipeline::store_result(const pb::Report& report, const ParsedComman
   if (!entry) return entry.why();
 
   if (report.wants_inputs()) *reply.mutable_dependencies() = dependencies_of(*entry, command, invocation);
-  if (command.step().has_cutoff()) store_by_ir(report, parsed, *entry);
+  for (const Alias& alias : aliases_.of(report, parsed, *entry))
+    alias.is_shared ? put_entry(report, {alias.key}, alias.entry) : store_.put_entry(alias.key, alias.entry);
   // cl's precompiled headers are good only on the machine that made them.
   const Digest id = invocation.named.creates_precompiled_header ? store_.put_entry(key->digest, *entry)
                                                                 : put_entry(report, keys, *entry);
@@ -269,28 +281,12 @@ Result<void> Pipeline::store_result(const pb::Report& report, const ParsedComman
 
 Result<Key> Pipeline::unchanged_key(const pb::Report& report, const ParsedCommand& parsed) {
   const std::string& looked_up = report.miss().key();
-  // Nothing else writes a step's inputs.
-  if (parsed.command.has_step())
+  // Nothing else writes a step's inputs, unless their producer was still running.
+  if (parsed.command.has_step() && parsed.command.step().after_early_outputs().empty())
     return looked_up.empty() ? Result<Key>(Uncacheable{Reason::StepNotStored})
                              : Key{Digest::from_raw(looked_up)};
   Result<Key> key = key_of(parsed, files_.digests);
   return key && key->digest.view() == looked_up ? std::move(key) : kEdited;
-}
-
-// A cut-off prints only its fingerprint run's text, so a run that printed more is not stored by its IR.
-void Pipeline::store_by_ir(const pb::Report& report, const ParsedCommand& parsed, pb::Entry entry) {
-  const pb::Step& step = parsed.command.step();
-  const auto is_repeated = [&](const pb::Text& text) { return parsed.driver.fingerprint_repeats(text); };
-  if (entry.outputs().files_size() != step.outputs_size() || !std::ranges::all_of(report.text(), is_repeated))
-    return;
-  const Result<Key> key = step_key(parsed, step.cutoff().from_ir(), files_.digests);
-  if (!key) return;
-  pb::Outputs& outputs = *entry.mutable_outputs();
-  outputs.clear_text();
-  outputs.mutable_files()->DeleteSubrange(1, outputs.files_size() - 1);
-  costs_.learn_of_ir(step, store_.manifest(key->digest).entries().empty());
-  put_entry(report, {key->digest}, entry);
-  if (report.has_farm()) put_entry(report, {cutoff_mark(step)}, {});
 }
 
 Digest Pipeline::put_entry(const pb::Report& report, const std::vector<Digest>& keys,

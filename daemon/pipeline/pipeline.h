@@ -2,6 +2,7 @@
 
 #include "daemon/inputs/facts/input_checker.h"
 #include "daemon/model/event_sink.h"
+#include "daemon/pipeline/aliases.h"
 #include "daemon/pipeline/costs.h"
 #include "daemon/pipeline/last_compiles.h"
 #include "daemon/pipeline/remote_executor.h"
@@ -48,7 +49,6 @@ class Pipeline {
   Result<void> store_result(const pb::Report& report, const ParsedCommand& parsed, const Caller& caller,
                             pb::Event& event, pb::Reply& reply);
   Result<Key> unchanged_key(const pb::Report& report, const ParsedCommand& parsed);
-  void store_by_ir(const pb::Report& report, const ParsedCommand& parsed, pb::Entry entry);
   // Under the first key here, and under all of them in the shared cache.
   Digest put_entry(const pb::Report& report, const std::vector<Digest>& keys, const pb::Entry& entry);
 
@@ -61,6 +61,7 @@ class Pipeline {
   InputChecker checker_{files_};
   ResultRecorder recorder_{store_, files_, readers_};
   Costs costs_{store_};
+  Aliases aliases_{store_, files_.digests, costs_};
   LastCompiles last_compiles_{store_};
 };
 

@@ -46,9 +46,14 @@ Result<void> require_whole_outputs(const pb::Command& command, const ClassifiedT
 
 // What a hit saves.
 void add_work(const pb::Report& report, const std::vector<pb::Entry>& steps, pb::Outputs& outputs) {
-  outputs.set_compile_us(report.compile_us());
-  for (std::string& tool : tools_of(report)) outputs.add_steps(std::move(tool));
-  for (std::string& name : architectures_of(report.command())) outputs.add_architectures(std::move(name));
+  if (report.has_cut_off_us()) {
+    outputs.set_compile_us(report.cut_off_us());
+  } else {
+    outputs.set_compile_us(
+        traits_of(report.command()).is_extra ? 0 : report.compile_us() + report.resumed_after_us());
+    for (std::string& tool : tools_of(report)) outputs.add_steps(std::move(tool));
+    for (std::string& name : architectures_of(report.command())) outputs.add_architectures(std::move(name));
+  }
   for (const pb::Entry& part : steps) {
     for (const std::string& tool : part.outputs().steps()) {
       if (!traits_of(report.command(), tool).is_extra) outputs.add_steps(tool);

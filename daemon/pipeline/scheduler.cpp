@@ -17,6 +17,7 @@ Scheduler::Id Scheduler::request(const pb::Lease& lease, std::function<void()> o
 }
 
 void Scheduler::release(Id id) {
+  loans_.erase(id);
   const auto node = requests_.extract(id);
   if (node.empty()) return;
   const Request& request = node.mapped();
@@ -42,6 +43,32 @@ bool Scheduler::is_granted(Id id) const {
   return found != requests_.end() && found->second.granted;
 }
 
+std::optional<Scheduler::Id> Scheduler::lend_spare(const pb::Lease::Slot& wanted,
+                                                   std::function<void()> on_recall) {
+  constexpr size_t kMaxLoans = 16;
+  const uint64_t memory = wanted.demand().memory();
+  const uint64_t pool = wanted.memory() == 0 ? UINT64_MAX : wanted.memory();
+  const uint64_t spare = std::min(pool / 2, pool - std::min(pool, reserved_memory_));
+  // Steps that run ahead wait with no priority. Any other shows that this is a build, and no edit.
+  const bool is_busy = !waiting_for_slot_.empty() && ~waiting_for_slot_.begin()->first != 0;
+  if (is_busy || memory > spare) return std::nullopt;
+  while (loans_.size() >= kMaxLoans || lent_memory() > spare - memory) recall_spare();
+  loans_[++last_id_] = {memory, std::move(on_recall)};
+  return last_id_;
+}
+
+bool Scheduler::recall_spare() {
+  if (loans_.empty()) return false;
+  loans_.extract(loans_.begin()).mapped().recall();
+  return true;
+}
+
+uint64_t Scheduler::lent_memory() const {
+  uint64_t total = 0;
+  for (const auto& [id, loan] : loans_) total += loan.memory;
+  return total;
+}
+
 void Scheduler::grant(Id id) {
   Request& request = requests_.at(id);
   request.granted = true;
@@ -58,6 +85,8 @@ void Scheduler::fill_slots() {
     waiting_for_slot_.erase(waiting_for_slot_.begin());
     ++running_;
     reserved_memory_ += slot.demand().memory();
+    while (slot.memory() != 0 && reserved_memory_ + lent_memory() > slot.memory() && recall_spare()) {
+    }
     grant(id);
   }
 }

@@ -92,6 +92,24 @@ Json run_as_json(const pb::Event& event) {
 
 }  // namespace
 
+std::string cutoff_limit_text(const pb::CutoffLimit& limit) {
+  switch (limit.cause()) {
+    case pb::CutoffLimit::SETTING:
+      return "off, since early_cutoff is false";
+    case pb::CutoffLimit::WINDOWS:
+      return "off on Windows";
+    case pb::CutoffLimit::RELEASE:
+      return "off, since kiln has not been tested with CUDA " + limit.detail();
+    case pb::CutoffLimit::OPTION:
+      return "off, since kiln has not been tested with the device option " + limit.detail();
+    case pb::CutoffLimit::OPAQUE_IR:
+      return "only for long device passes whose lines have not moved, since CUDA " + limit.detail() +
+             " hides its IR";
+    default:
+      return "";
+  }
+}
+
 std::string explain_compile(const pb::Findings& findings, bool as_json) {
   const pb::Event& command = *findings.events().rbegin();
   Events steps(findings.events().begin(), findings.events().end() - 1);
@@ -101,9 +119,11 @@ std::string explain_compile(const pb::Findings& findings, bool as_json) {
         {"source", command.source()}, {"output", command.output()}, {"compiler", command.compiler()}};
     json.update(run_as_json(command));
     json["changes"] = changes_as_json(command.changes());
+    json["early_cutoff"] = cutoff_limit_text(command.cutoff_limit());
     json["steps"] = Json::array();
     for (const pb::Event& step : steps) {
-      json["steps"].push_back({{"tool", step.step()}, {"architecture", architecture_of(step)}});
+      json["steps"].push_back(
+          {{"tool", step.step()}, {"architecture", architecture_of(step)}, {"resumed", step.was_resumed()}});
       json["steps"].back().update(run_as_json(step));
     }
     json["shared_cache"] = findings.has_shared_entry() ? changes_as_json(findings.shared_changes()) : Json();
@@ -117,6 +137,8 @@ std::string explain_compile(const pb::Findings& findings, bool as_json) {
   if (!command.changes().empty())
     text += fmt::format("  Remedy: {}\n", remedy_for(command.changes(0).kind()));
   if (!command.note().empty()) text += "Note: " + plain(command.note()) + '\n';
+  if (command.has_cutoff_limit())
+    text += "Early cut-off: " + plain(cutoff_limit_text(command.cutoff_limit())) + '\n';
   if (!unstored_text(command).empty()) text += "Not stored: " + plain(unstored_text(command)) + '\n';
   if (findings.has_shared_entry()) {
     text += "\nAgainst another machine's result in the shared cache:\n";
@@ -125,8 +147,9 @@ std::string explain_compile(const pb::Findings& findings, bool as_json) {
   }
   if (!steps.empty()) text += "\nSteps:\n";
   for (const pb::Event& step : steps) {
-    text += fmt::format("  {:<18}{:<8}{:>9}  {}\n", step.step(), architecture_of(step),
-                        duration_text(step.work_us()), place_of(step));
+    text += fmt::format("  {:<18}{:<8}{:>9}  {}{}\n", step.step(), architecture_of(step),
+                        duration_text(step.work_us()), place_of(step),
+                        step.was_resumed() ? ", from a paused copy" : "");
   }
   return text;
 }

@@ -9,4 +9,7 @@ namespace kiln {
 std::string explain_compile(const pb::Findings& findings, bool as_json);
 std::string explain_build(const Events& events, bool as_json);
 
+// Empty if nothing limits it.
+std::string cutoff_limit_text(const pb::CutoffLimit& limit);
+
 }  // namespace kiln

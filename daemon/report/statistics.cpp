@@ -45,6 +45,14 @@ std::string as_key(std::string name) {
 
 }  // namespace
 
+int64_t saved_us_of(const pb::Event& event) {
+  return hits_in(event) * static_cast<int64_t>(event.work_us()) + event.gain_us();
+}
+
+uint64_t net_saved_us(const pb::Counters& counters) {
+  return counters.saved_us() - std::min(counters.saved_us(), counters.extra_us());
+}
+
 void count_event(const pb::Event& event, pb::Counters& counters) {
   if (event.outcome() == pb::Event::ZEROED) return counters.Clear();
   if (event.outcome() == pb::Event::TRAFFIC) return count_traffic(event.traffic(), *counters.mutable_farm());
@@ -52,7 +60,9 @@ void count_event(const pb::Event& event, pb::Counters& counters) {
     ++(*counters.mutable_checked_hits())[event.verdict()];
     return;
   }
-  counters.set_saved_us(plus(counters.saved_us(), hits_in(event) * static_cast<int64_t>(event.work_us())));
+  const int64_t extra_us = std::max<int64_t>(-event.gain_us(), 0);
+  counters.set_saved_us(plus(counters.saved_us(), saved_us_of(event) + extra_us));
+  counters.set_extra_us(plus(counters.extra_us(), extra_us));
   for (const std::string& tool : event.tools()) count_run(event, (*counters.mutable_steps())[tool]);
   for (const std::string& name : event.architectures())
     count_run(event, (*counters.mutable_architectures())[name]);

@@ -6,6 +6,7 @@
 
 #include "daemon/compilers/tools/tools.h"
 #include "daemon/model/reason.h"
+#include "daemon/report/statistics.h"
 
 namespace kiln {
 namespace {
@@ -91,7 +92,7 @@ std::vector<Table> tables_of(const pb::Statistics& statistics, const Settings& s
                       {"Received", size_text(farm.bytes_received())}});
   }
   tables.push_back({{"Cache", ""},
-                    {"Time saved", duration_text(counters.saved_us())},
+                    {"Time saved", duration_text(net_saved_us(counters))},
                     {"Size", size_text(statistics.totals().size())},
                     {"Limit", settings.max_size == 0 ? "none" : size_text(settings.max_size)},
                     {"Directory", settings.dir}});
@@ -143,7 +144,7 @@ std::string statistics_as_json(const pb::Statistics& statistics, const Settings&
                     {"bytes_sent", farm.bytes_sent()},
                     {"bytes_received", farm.bytes_received()},
                     {"faults", farm.faults()}};
-  json["time_saved_seconds"] = static_cast<double>(counters.saved_us()) / 1e6;
+  json["time_saved_seconds"] = static_cast<double>(net_saved_us(counters)) / 1e6;
   json["cache"] = {{"directory", settings.dir},
                    {"size_bytes", statistics.totals().size()},
                    {"max_size_bytes", settings.max_size},

@@ -74,7 +74,10 @@ std::string metrics_of(const pb::Statistics& statistics, const Events& running) 
     metrics.add(found == counters.checked_hits().end() ? 0 : found->second,
                 {{"verdict", lower_case(pb::HitCheck::Verdict_Name(verdict))}});
   }
-  metrics.family("kiln_saved_seconds_total", "What the hits once took").add(counters.saved_us() / 1e6);
+  metrics.family("kiln_saved_seconds_total", "What hits and paused tools spared")
+      .add(counters.saved_us() / 1e6);
+  metrics.family("kiln_extra_seconds_total", "Runs that the bare compiler would not have needed")
+      .add(counters.extra_us() / 1e6);
   metrics.family("kiln_compiles_running", "Commands under way")
       .add(std::ranges::count_if(running, [](const pb::Event& event) { return event.step().empty(); }));
   metrics.family("kiln_cache_bytes", "The local cache's size").add(statistics.totals().size());

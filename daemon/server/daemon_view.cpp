@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/os/files.h"
 #include "daemon/compilers/tools/tools.h"
+#include "daemon/report/statistics.h"
 
 namespace kiln {
 namespace {
@@ -144,14 +145,16 @@ void add_timeline(const Events& build, Json& view) {
 
 void add_outcomes(const Events& build, Json& view) {
   std::map<std::string, uint64_t> counts;
+  int64_t saved_us = 0;
   Json& failures = view["failures"] = Json::array();
   for (auto event = build.rbegin(); event != build.rend(); ++event) {
-    if (is_hit(*event)) counts["saved_us"] += event->work_us();
+    saved_us += saved_us_of(*event);
     if (!is_command(*event)) continue;
     ++counts[is_hit(*event) ? "hit" : is_miss(*event) ? "miss" : outcome_name(*event)];
     if (event->outcome() != Event::FAILED || failures.size() == kMaxRows) continue;
     failures.push_back({{"name", clipped(event->source())}, {"message", event->message().substr(0, 2000)}});
   }
+  if (saved_us > 0) counts["saved_us"] = saved_us;
   view["counts"] = counts;
 }
 
@@ -189,7 +192,7 @@ std::string daemon_view(const pb::Statistics& statistics, const Events& running,
   view["now"] = wall_clock_ns() / kMillisecondNs;
   view["hits"] = statistics.counters().hit();
   view["misses"] = statistics.counters().miss();
-  view["saved_us"] = statistics.counters().saved_us();
+  view["saved_us"] = net_saved_us(statistics.counters());
   view["size"] = statistics.totals().size();
 
   std::map<int64_t, std::string_view> sources;

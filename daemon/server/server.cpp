@@ -84,6 +84,8 @@ class Server {
       acquire(connection);
     } else if (request.has_slot()) {
       waiters_.lend_slot(connection);
+    } else if (request.has_spare_memory()) {
+      waiters_.lend_spare_memory(connection);
     } else if (request.has_execute() || request.control() == pb::FINISH_UPLOADS) {
       waiters_.keep_waiting(connection, [this, connection] { answer_on_own_thread(connection); });
     } else if (request.has_plan() || (request.has_control() && request.control() == pb::PING)) {
@@ -165,11 +167,12 @@ class Server {
   void tick() {
     if (listener_.is_displaced()) std::_Exit(0);
     exit_if_store_is_broken();
-    if (idle_timeout_ != 0s && load_.connections == 0 &&
+    if (idle_timeout_ != 0s && static_cast<size_t>(load_.connections) == waiters_.paused_tools() &&
         Clock::now() - load_.last_active.load() >= idle_timeout_ && !service_.team_cache().is_uploading() &&
         !service_.site().is_watched())
       return shut_down();
     waiters_.release_suspended();
+    waiters_.recall_memory_if_short();
     request_maintenance();
     timer_.expires_after(1s);
     timer_.async_wait([this](const asio::error_code& error) {

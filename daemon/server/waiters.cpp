@@ -9,6 +9,11 @@ namespace {
 
 constexpr size_t kMaxLeases = 10'000;
 
+bool is_memory_short() {
+  constexpr double kSmallestShare = 0.125;
+  return available_share_of_memory() < kSmallestShare;
+}
+
 pb::Reply progress() {
   pb::Reply reply;
   reply.mutable_progress();
@@ -42,6 +47,23 @@ void Waiters::lend_slot(const SharedConnection& connection) {
     release(*connection);
     connection->send_now(declined(pb::Declined::BUSY, ""));
   });
+}
+
+void Waiters::lend_spare_memory(const SharedConnection& connection) {
+  asio::post(strand_, [this, connection] {
+    const auto recall = [connection] {
+      asio::error_code ignored;
+      connection->socket.close(ignored);
+    };
+    if (!is_memory_short())
+      connection->lease = scheduler_.lend_spare(connection->request.spare_memory(), recall);
+    if (connection->lease) watch(connection);
+    connection->send_now(connection->lease ? pb::Reply() : declined(pb::Declined::BUSY, ""));
+  });
+}
+
+void Waiters::recall_memory_if_short() {
+  if (paused_tools() > 0 && is_memory_short()) scheduler_.recall_spare();
 }
 
 void Waiters::lend_key(const SharedConnection& connection, const std::string& key,

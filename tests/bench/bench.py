@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from contenders import Ccache, Contender, Kiln, Sccache
+from edit_loop import bench_loop, subjects
 from edits import bench_edits
 from farm import bench_farm, enter_own_network
 from timing import Compile, duration, interleaved, print_comparison, time_build, time_compile
@@ -140,6 +141,9 @@ def main() -> None:
     build.add_argument("directory", type=Path)
     build.add_argument("--only", default="", metavar="REGEX", help="just the sources that match")
     modes.add_parser("hit", help="hits on a generated source with many headers")
+    loop = modes.add_parser("loop", help="kernel edits and a comment, on one architecture")
+    loop.add_argument("--torch", type=Path, metavar="DIRECTORY", help="PyTorch's package, for its headers")
+    loop.add_argument("files", nargs="*", metavar="FILE", help="thrust, device or extension; all by default")
     edits = modes.add_parser("edits", help="one heavy file: cold, after a host edit, and with another architecture")
     farm = modes.add_parser("farm", help="a client's costs with a worker in another network namespace; needs root")
     for mode in (edits, farm):
@@ -165,6 +169,9 @@ def main() -> None:
         try:
             if options.mode == "build":
                 bench_build(contenders, compiles_of(options.directory, options.only), options.rounds)
+            elif options.mode == "loop":
+                for subject in subjects(options.files, options.torch):
+                    bench_loop(contenders, root / "source", options.rounds, subject)
             elif options.mode == "edits":
                 bench_edits(contenders, root / "source", options.rounds, options.source, options.flags)
             else:

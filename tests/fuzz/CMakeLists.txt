@@ -25,7 +25,11 @@ set(parsers
   common/cl/debug_options.cpp
   common/cl/nvcc_debug_options.cpp
   common/config/settings.cpp
+  common/formats/bitstream.cpp
   common/formats/coff.cpp
+  common/formats/elf_object.cpp
+  common/formats/ir_positions.cpp
+  common/formats/packed_code.cpp
   common/os/local_socket.cpp
   common/os/response_files.cpp
   daemon/inputs/files/source_scan.cpp

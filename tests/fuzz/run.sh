@@ -25,6 +25,9 @@ for system in linux-gnu windows-msvc; do
   clang-19 --target="x86_64-$system" -mno-incremental-linker-compatible -c tests/fuzz/seeds/object/fatbin.s \
     -o "$out/seeds/object/$system"
 done
+cp "$out/seeds/object/linux-gnu" "$out/seeds/splice"
+clang-19 -gline-tables-only -fdebug-compilation-dir=/ -emit-llvm -c tests/fuzz/seeds/bitcode/lines.c \
+  -o "$out/seeds/bitcode/lines"
 for request in tests/fuzz/seeds/request/*; do
   protoc --encode=kiln.pb.Request proto/local.proto <"$request" >"$out/seeds/request/${request##*/}"
 done

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "common/base/digest.h"
 #include "common/os/environment.h"
 #include "common/os/response_files.h"
 #include "daemon/model/invocation.h"
@@ -80,6 +81,16 @@ class Driver {
     return Uncacheable{Reason::UnsupportedCompiler};
   }
   virtual std::span<const StepTraits> step_traits() const { return {}; }
+  // Stands for all inputs of a step whose `input_form` is not BYTES. Nothing if their bytes must count after
+  // all.
+  virtual std::optional<Digest> digest_of_inputs(const pb::Command& /*command*/,
+                                                 const pb::Step& /*step*/) const {
+    return std::nullopt;
+  }
+  // Whether the trace shows that the step ran as its plan assumed.
+  virtual bool fits_plan(const pb::Report& /*report*/) const { return true; }
+  // Whether the step has taken its module id from a seed or its process id, and not from the source.
+  virtual bool made_up_module_id(const pb::Report& /*report*/) const { return false; }
   // Whether the step has made a name that no other checkout's object may have.
   virtual bool ties_to_checkout(const pb::Report& /*report*/) const { return false; }
   // Whether a module id that a worker made for this step could equal another object's.

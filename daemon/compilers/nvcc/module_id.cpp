@@ -31,9 +31,12 @@ Strings seed_arguments(const pb::ModuleId& id, bool may_be_exported, const Diges
   return {"--frandom-seed", std::to_string(std::stoul(seed.finish().hex().substr(0, 8), nullptr, 16))};
 }
 
+std::string mark_of(const Strings& seed) {
+  return fmt::format("_{:08x}", std::strtoul(seed.back().c_str(), nullptr, 10));
+}
+
 bool is_seeded(std::string_view module_id, const Strings& seed) {
-  return !seed.empty() &&
-         module_id.ends_with(fmt::format("_{:08x}", std::strtoul(seed.back().c_str(), nullptr, 10)));
+  return !seed.empty() && module_id.ends_with(mark_of(seed));
 }
 
 // As in _ad63c04f_4_a_cu_1489ca69_7675.

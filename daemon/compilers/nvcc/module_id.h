@@ -20,7 +20,8 @@ bool may_export_module_id(const pb::ModuleId& id, std::string_view preprocessed)
 Strings seed_arguments(const pb::ModuleId& id, bool may_be_exported, const Digest& key,
                        const PathMap& path_map);
 
-// `seed` is what seed_arguments() gave.
+// `seed` is what seed_arguments() gave. An id that was made from it ends with its mark.
+std::string mark_of(const Strings& seed);
 bool is_seeded(std::string_view module_id, const Strings& seed);
 bool holds_process_id(std::string_view module_id);
 

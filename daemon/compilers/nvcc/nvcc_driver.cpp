@@ -1,8 +1,11 @@
 #include "daemon/compilers/nvcc/nvcc_driver.h"
 
+#include "common/formats/ir_positions.h"
 #include "common/os/files.h"
+#include "common/os/machine_limits.h"
 #include "daemon/compilers/cl/cl_driver.h"
 #include "daemon/compilers/gnu/gnu_driver.h"
+#include "daemon/compilers/nvcc/host_split.h"
 #include "daemon/compilers/nvcc/module_id.h"
 #include "daemon/compilers/nvcc/nvcc_parser.h"
 #include "daemon/compilers/nvcc/nvcc_plan.h"
@@ -71,9 +74,11 @@ class NvccDriver final : public Driver {
   void prepare_run(const ParsedCommand& parsed, pb::Miss& miss) const override {
     const pb::Command& command = parsed.command;
     if (const pb::ModuleId& id = command.step().module_id(); id.takes_seed()) {
-      for (std::string& word : seed_arguments(id, may_export_its_id(command), Digest::from_raw(miss.key()),
-                                              PathMap(command.roots())))
-        miss.add_extra_arguments(std::move(word));
+      const bool is_exported = may_export_its_id(command);
+      const Strings seed =
+          seed_arguments(id, is_exported, Digest::from_raw(miss.key()), PathMap(command.roots()));
+      miss.mutable_extra_arguments()->Add(seed.begin(), seed.end());
+      if (is_exported) miss.set_seed_mark(mark_of(seed));
     }
     // It talks to the GPU's driver for -arch=native.
     if (parsed.invocation.targets_this_gpu) miss.add_unobserved_programs("__nvcc_device_query");
@@ -107,7 +112,8 @@ class NvccDriver final : public Driver {
     const pb::Command& command = parsed.command;
     Result<pb::Plan> plan =
         plan_nvcc(request.dry_run(), parsed.invocation,
-                  {command.directory(), PathMap(command.roots()), cpu, request.early_cutoff()},
+                  {command.directory(), PathMap(command.roots()), cpu, request.early_cutoff(),
+                   request.always_cuts_off(), request.keeps_host_whole(), huge_pages_are_cheap()},
                   Environment(command.environment()),
                   [&](const std::string& path) { return read_response_file(command.directory(), path); });
     if (plan && !comes_from_nvcc_itself(*plan, command))
@@ -117,16 +123,30 @@ class NvccDriver final : public Driver {
 
   std::span<const StepTraits> step_traits() const override { return kNvccSteps; }
 
-  bool ties_to_checkout(const pb::Report& report) const override {
+  std::optional<Digest> digest_of_inputs(const pb::Command& command, const pb::Step& step) const override {
+    Strings paths;
+    for (const std::string& input : step.inputs()) paths.push_back(path_for_daemon(command, input));
+    if (paths.empty()) return std::nullopt;
+    const bool for_line_info = step.input_form() == pb::Step::IR_FOR_LINE_INFO;
+    if (!for_line_info && step.input_form() != pb::Step::IR) return digest_of_host_inputs(step, paths);
+    const std::optional<IrPositions> ir = read_ir_positions(read_file(paths[0], kMaxIrSize));
+    return ir ? std::optional(digest_without_lines(*ir, for_line_info)) : std::nullopt;
+  }
+
+  bool fits_plan(const pb::Report& report) const override { return host_ran_as_planned(report); }
+
+  bool made_up_module_id(const pb::Report& report) const override {
     const pb::Command& command = report.command();
     const pb::Step& step = command.step();
     if (!step.has_module_id()) return false;
-    if (contains(step.outputs(), step.module_id().path())) {
-      const std::string id = read_file(path_for_daemon(command, step.module_id().path()), 1 << 20);
-      const auto& seed = report.miss().extra_arguments();
-      if (!is_seeded(id, {seed.begin(), seed.end()}) && !holds_process_id(id)) return false;
-    }
-    return may_export_its_id(command);
+    if (!contains(step.outputs(), step.module_id().path())) return true;  // It may have.
+    const std::string id = read_file(path_for_daemon(command, step.module_id().path()), 1 << 20);
+    const auto& seed = report.miss().extra_arguments();
+    return is_seeded(id, {seed.begin(), seed.end()}) || holds_process_id(id);
+  }
+
+  bool ties_to_checkout(const pb::Report& report) const override {
+    return made_up_module_id(report) && may_export_its_id(report.command());
   }
 
   // A worker's processes all have the same few ids.

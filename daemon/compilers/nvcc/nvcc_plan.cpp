@@ -5,6 +5,7 @@
 #include <set>
 
 #include "daemon/compilers/driver/prefix_maps.h"
+#include "daemon/compilers/nvcc/host_split.h"
 #include "daemon/compilers/nvcc/nvcc_cutoff.h"
 #include "daemon/compilers/nvcc/nvcc_plan_text.h"
 #include "daemon/compilers/nvcc/step_traits.h"
@@ -77,6 +78,31 @@ void drop_temporary_names_from_key(pb::Step& step) {
   }
 }
 
+// Tells the launcher how far a front end can get without its module id, and what it has written by then.
+void mark_front_end(pb::Plan& plan, int index) {
+  pb::Step& step = *plan.mutable_steps(index);
+  if (step.inputs().empty() || !step.inputs().rbegin()->ends_with(".ii")) return;
+  step.set_parsed_input(*step.inputs().rbegin());
+  for (const std::string& output : step.outputs()) {
+    if (output.ends_with(".stub.c")) step.add_early_outputs(output);
+  }
+  // A step that writes the build's own file waits for all before it, and so names its producer twice.
+  const auto writes_id = [&](uint32_t earlier) {
+    return plan.steps(static_cast<int>(earlier)).module_id().path() == step.inputs(0);
+  };
+  if (std::ranges::count_if(step.after(), writes_id) != 1) return;
+  const auto producer = std::ranges::find_if(step.after(), writes_id);
+  pb::LateInput& late = *step.mutable_late_input();
+  late.set_original(step.inputs(0));
+  late.set_path(step.inputs(0) + '.' + std::to_string(index));
+  late.set_producer(*producer);
+  // Both front ends derive it in the same way, but from what each sees of the source.
+  late.add_to_make_own("--gen_module_id_file");
+  for (auto* words : {step.mutable_arguments(), step.mutable_inputs()})
+    std::ranges::replace(*words, late.original(), late.path());
+  step.mutable_after()->erase(producer);
+}
+
 class Planner {
  public:
   Planner(const Invocation& invocation, const PlanContext& context)
@@ -104,16 +130,13 @@ class Planner {
         (!plan_.has_depfile() || text.depfile->starts_with("/dev/") || text.depfile->starts_with("/proc/"))) {
       return unknown(*text.depfile);
     }
-    std::set<std::string> irs;
     for (pb::Step& step : *plan_.mutable_steps()) {
       drop_unused_outputs(step);
       if (step.tool() == "cicc" || step.tool() == "ptxas") drop_temporary_names_from_key(step);
-      if (step.tool() == "cicc" && cuts_off_) add_cutoff(step, major_);
-      // Two passes over one input would write the same file.
-      if (step.has_cutoff() && !irs.insert(step.cutoff().from_ir().inputs(0)).second) step.clear_cutoff();
     }
+    add_shortcuts();
     plan_.mutable_assignments()->Add(text.assignments.begin(), text.assignments.end());
-    if (cuts_off_) plan_.add_assignments(std::string(kKeepAssignment));
+    if (gives_ir_) plan_.add_assignments(std::string(kKeepAssignment));
     plan_.set_is_unproven(invocation_.is_for_windows);  // Those plans are known only from second hand.
     plan_.set_driver_text(text.driver_text);
     plan_.set_temporary_directory(text.temporary_directory);
@@ -123,11 +146,32 @@ class Planner {
  private:
   static Uncacheable unknown(const std::string& what) { return {Reason::UnknownOption, what}; }
 
+  void add_shortcuts() {
+    pb::CutoffLimit& limit = *plan_.mutable_cutoff_limit() =
+        cutoff_limit_of(release_, invocation_, context_.early_cutoff);
+    if (invocation_.is_for_windows) return;
+    const bool cuts_off =
+        limit.cause() == pb::CutoffLimit::NONE || limit.cause() == pb::CutoffLimit::OPAQUE_IR;
+    std::set<std::string> irs;
+    for (int index = 0; index < plan_.steps_size(); ++index) {
+      pb::Step& step = *plan_.mutable_steps(index);
+      if (step.tool() != "cicc" && step.tool() != "cudafe++") continue;
+      if (release_.is_proven()) mark_front_end(plan_, index);
+      if (step.tool() != "cicc" || !cuts_off) continue;
+      if (const std::string option = add_cutoff(step, release_, context_.always_cuts_off); !option.empty()) {
+        limit.set_cause(pb::CutoffLimit::OPTION);
+        limit.set_detail(option);
+      }
+      // Two passes over one input would write the same file.
+      if (step.has_cutoff() && !irs.insert(step.cutoff().from_ir().inputs(0)).second) step.clear_cutoff();
+      gives_ir_ |= !step.cutoff().extra_arguments().empty();
+    }
+    if (context_.early_cutoff && !context_.keeps_host_whole) split_host(plan_);
+  }
+
   void read_options(const std::vector<Strings>& commands) {
-    major_ = std::atoi(after_prefix(commands[0], "-D__CUDACC_VER_MAJOR__=").c_str());
-    const std::string release =
-        std::to_string(major_) + '.' + after_prefix(commands[0], "-D__CUDACC_VER_MINOR__=");
-    cuts_off_ = context_.early_cutoff && !invocation_.is_for_windows && can_cut_off(release, invocation_);
+    release_ = {std::atoi(after_prefix(commands[0], "-D__CUDACC_VER_MAJOR__=").c_str()),
+                std::atoi(after_prefix(commands[0], "-D__CUDACC_VER_MINOR__=").c_str())};
     const auto has_word = [&](const char* word) {
       return std::ranges::any_of(commands, [&](const Strings& words) { return contains(words, word); });
     };
@@ -185,6 +229,7 @@ class Planner {
       return unknown("an architecture");
     step.set_label(label_of(step.tool(), step.architecture()));
     step.set_preprocesses(step.tool() == "preprocess");
+    if (step.preprocesses() && !invocation_.is_for_windows) step.set_header_searcher("cc1plus");
     step.set_source_error_text("detected in the compilation of");
     step.set_names_input_in_text(
         std::ranges::find(kNvccSteps, step.tool(), &StepTraits::tool)->names_input_in_text);
@@ -215,7 +260,7 @@ class Planner {
       pb::ModuleId& id = *step.mutable_module_id();
       if (const std::string* path = value_of(words, "--module_id_file_name")) id.set_path(*path);
       id.set_object(object_id_);
-      id.set_takes_seed(major_ >= kFirstMajorWithSeed && !contains(words, "--frandom-seed"));
+      id.set_takes_seed(release_.major >= kFirstMajorWithSeed && !contains(words, "--frandom-seed"));
       id.set_is_relocatable(is_relocatable_);
     }
     if (!maps_paths_) return;
@@ -326,8 +371,8 @@ class Planner {
   Strings prefix_maps_;
   std::string object_id_;
   bool is_relocatable_ = false;
-  int major_ = 0;
-  bool cuts_off_ = false;
+  CudaRelease release_;
+  bool gives_ir_ = false;
   bool maps_paths_ = false;
 };
 
@@ -339,7 +384,7 @@ Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocatio
   Result<PlanText> text = invocation.is_for_windows ? read_windows_plan_text(dry_run, environment, read_file)
                                                     : read_plan_text(dry_run);
   if (!text) return text.why();
-  if (!invocation.is_for_windows && !environment.find("GLIBC_TUNABLES"))
+  if (context.wants_huge_pages && !environment.find("GLIBC_TUNABLES"))
     text->assignments.emplace_back(kHugePagesAssignment);
   return Planner(invocation, context).plan(std::move(*text));
 }

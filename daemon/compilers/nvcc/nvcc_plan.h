@@ -17,9 +17,12 @@ struct PlanContext {
   PathMap path_map;
   std::string cpu;  // Set if the host compiler targets this one.
   bool early_cutoff = false;
+  bool always_cuts_off = false;
+  bool keeps_host_whole = false;
+  bool wants_huge_pages = false;
 };
 
-// CpuSemaphore the output of `nvcc --dryrun` into steps. Refuses a plan with anything that it does not know.
+// Turns the output of `nvcc --dryrun` into steps. Refuses a plan with anything that it does not know.
 // `read_file` is for a Windows plan's cl commands.
 Result<pb::Plan> plan_nvcc(std::string_view dry_run, const Invocation& invocation, const PlanContext& context,
                            const Environment& environment = Environment(Strings()),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/compilers/driver/driver.h"
+#include "daemon/compilers/nvcc/host_split.h"
 #include "daemon/compilers/nvcc/nvcc_cutoff.h"
 
 namespace kiln {
@@ -20,6 +21,12 @@ inline constexpr StepTraits kNvccSteps[] = {
      .names_input_in_text = true,
      .records_source_times = true},
     {.tool = "fatbinary", .usual_duration_us = 250'000, .is_cuda_tool = true, .is_small = true},
+    {.tool = kStandInTool,
+     .usual_duration_us = 10'000,
+     .usual_memory = 50'000'000,
+     .is_cuda_tool = true,
+     .is_extra = true,
+     .is_small = true},
     {.tool = "host"},
 };
 

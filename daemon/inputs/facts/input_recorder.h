@@ -6,7 +6,7 @@
 
 namespace kiln {
 
-// CpuSemaphore what a compile looked at into facts that InputChecker can test later.
+// Turns what a compile looked at into facts that InputChecker can test later.
 class InputRecorder {
  public:
   explicit InputRecorder(FileKnowledge& knowledge) : knowledge_(knowledge) {}

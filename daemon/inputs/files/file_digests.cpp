@@ -26,6 +26,17 @@ std::optional<Digest> FileDigests::of(const std::string& path, const FileStat& s
   }
 }
 
+std::optional<Digest> FileDigests::derived(const std::vector<Digest>& contents, uint64_t purpose,
+                                           const std::function<std::optional<Digest>()>& derive) {
+  std::string joined;
+  for (const Digest& digest : contents) joined += digest.view();
+  const Digest key = digest_of(joined, purpose);
+  std::optional<Digest> digest = derived_.find(key);
+  if (!digest) digest = derive();
+  if (digest) derived_.remember(key, *digest);
+  return digest;
+}
+
 void read_verified(const std::string& path, const Digest& contents, const Sink& sink) {
   Hasher hasher;
   try {

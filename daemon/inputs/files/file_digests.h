@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/base/memo.h"
 #include "common/os/file_digest.h"
@@ -26,12 +28,17 @@ class FileDigests {
     return of(path, stat_file(path).value_or(FileStat{}), true);
   }
 
+  // What `derive` makes of files with these contents, computed once for each `purpose`.
+  std::optional<Digest> derived(const std::vector<Digest>& contents, uint64_t purpose,
+                                const std::function<std::optional<Digest>()>& derive);
+
  private:
   Digest key_of(const FileStat& stamp) const { return digest_of(digest_of(stamp).view(), epoch()); }
   std::optional<Digest> of(const std::string& path, const FileStat& stamp, bool is_private);
 
   MountEpoch mounts_;
   Memo<Digest> digests_{300'000};
+  Memo<Digest> derived_{1'000};
 };
 
 // Hands a file's contents to `sink`. Throws unless they have this digest, so that what is learnt from them

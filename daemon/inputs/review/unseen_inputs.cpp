@@ -86,8 +86,11 @@ class Search {
     const bool by_driver = is_any(readers, Role::GnuDriver);
     const bool is_scanned = is_preprocessed(traced) || (is_text && (by_script || by_driver));
     const Language language = is_preprocessed(traced) ? Language::C : Language::Other;
-    const SourceScan scan =
+    SourceScan scan =
         is_scanned ? knowledge_.scans.of(traced.file.path, traced.file.contents, language) : SourceScan();
+    // A preprocessor also reads the loader's cache and the locale, whose bytes hold any two letters by
+    // chance.
+    if (!is_text) scan.dependency = {};
     (by_script && !is_preprocessed(traced) ? scripts_ : found_.sources).merge(scan);
     // nvcc reads its profile, which can name any variable.
     if (by_script || (by_driver && scan.has_getenv_spec) || (is_text && is_any(readers, Role::Nvcc)))

@@ -16,7 +16,7 @@ __global__ void blur(const float* in, const float* weights, float* out, int widt
     }
   }
 #pragma unroll
-  for (int cell = 0; cell < kTile; ++cell) out[origin + cell] = tanhf(sums[cell]);
+  for (int cell = 0; cell < kTile; ++cell) out[origin + cell] = tanhf(sums[cell] * 1.5F);
 }
 
 template <int... kVariants>

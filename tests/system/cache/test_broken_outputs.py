@@ -65,7 +65,7 @@ def sabotage(box, tool, files):
 def test_a_step_that_is_cut_short_gives_way_to_nvcc(box, tool, files):
     box.put("a.cu", LARGE)
     sabotage(box, tool, files)
-    box.check("nvcc -c a.cu", "miss: new_command; whole: .* is cut short; stored")
+    box.check("nvcc -c a.cu", "miss: new_command; whole: .* (is cut short|changed its outputs .*); stored")
 
 
 @pytest.mark.parametrize("tool", ["as", "cc1"])

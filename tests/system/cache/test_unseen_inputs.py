@@ -232,6 +232,15 @@ def test_pragma_dependency(box, cc, text):
     box.changed()
 
 
+def test_letters_in_a_binary_file_do_not_make_times_count(box):
+    """The loader's cache is such a file."""
+    box.put("noise.h", "/*\0*/\nint de, pe, nd, en, cy;\n")
+    box.put("a.c", '#include "noise.h"\n')
+    box.cached("gcc -c a.c")
+    os.utime(box.work / "a.c", (4000, 4000))
+    box.repeat()
+
+
 @pytest.mark.parametrize("option", ["-I", "-isystem"])
 def test_only_the_headers_in_clangs_precompiled_header_are_dated(simple, option):
     header = simple.put("inc/base.h", "#pragma once\nstatic inline int base(void) { return 1; }\n")

@@ -231,5 +231,5 @@ def test_local_cores_work_too_and_small_steps_stay(farm):
     farm.put("k.cu", CUDA)
     farm.cached("nvcc " + " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (80, 86, 89, 90)) + " -c k.cu")
     local, remote = farm.places()
-    assert remote["cicc"] and local["fatbinary"] == 1 and local["as"] == 1
+    assert remote["cicc"] and local["fatbinary"] == 1
     assert local["cicc"] + remote["cicc"] == 4

@@ -1,11 +1,14 @@
 """The mutation test that a CUDA release must pass before kiln trusts its device IR.
 
-All variants of one kernel go through one cache, each with a fingerprint first. If two that compile
+All variants of one kernel go through one cache, and each is looked up by its IR. If two that compile
 differently had the same IR, the later one would get the earlier one's PTX.
 """
 
+import json
+
 import pytest
 from box import TOOLKITS, masked
+from toolkits import has_open_ir
 
 TEMPLATE = """{top}
 struct {packing} Pair {{ char tag; float value; }};
@@ -54,12 +57,21 @@ MUTATIONS = [
     ("statement", 'asm volatile("// a comment")'),
     ("statement", "out[1] = -0.0f"),
     ("statement", "__stcs(out + 1, 0.0f)"),
+    # An optimiser makes these equal to the plain one, and may still number its registers otherwise.
+    ("statement", "int zero = 0; out[1] = zero"),
+    ("statement", "if (false) out[2] = 1; out[1] = 0"),
+    ("condition", "!(count <= 9)"),
     ("constant", "2.0000002f"),
     ("math", "__fdividef(x, 3.0f) + sqrtf(x) * x"),
     ("math", "x / 3.0 + sinf(x) * x"),
 ]
 FLAGS = ["-ftz=true", "-prec-div=false", "-prec-sqrt=false", "-fmad=false", "--use_fast_math", "-maxrregcount=24"]
 FLAGS += ["--restrict", "--extra-device-vectorization", "-lineinfo", "-G -dopt=on", "-rdc=true", "-rdc=true -dlto"]
+
+
+@pytest.fixture(autouse=True)
+def also_where_it_does_not_pay(box):
+    box.env["KILN_EARLY_CUTOFF"] = "always"
 
 
 def compare(box, line, **changes):
@@ -84,7 +96,7 @@ def test_mutations(box, nvcc, mode):
     box.runs()
     accepted = sum(compare(box, line, **{part: text}) for part, text in MUTATIONS)
     assert accepted >= len(MUTATIONS) - 3
-    assert box.runs()["cicc_fingerprint"] >= accepted
+    assert has_open_ir(nvcc) or box.runs()["cicc_fingerprint"] >= accepted
     host_edit_is_cut_off(box, line, pragma="#pragma unroll 2")
 
 
@@ -120,3 +132,25 @@ def test_unproven_options_run_the_full_cicc(box, nvcc, flag):
         assert compare(box, f"{nvcc} -arch=sm_90 --no-compress {flag} -fatbin a.cu", **changes)
     runs = box.runs()
     assert (runs["cicc"], runs["cicc_fingerprint"]) == (3, 0)
+    assert b"Early cut-off: off, since kiln has not been tested with" in box.launch("explain a.cu").stdout
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_by_default_no_run_is_spent_on_a_short_back_end(box, nvcc):
+    del box.env["KILN_EARLY_CUTOFF"]
+    line = f"{nvcc} -arch=sm_90 --no-compress -fatbin a.cu"
+    for constant in ("1.0f", "3.0f"):
+        assert compare(box, line, constant=constant)
+    runs = box.runs()
+    assert (runs["cicc"], runs["cicc_fingerprint"]) == (2, 0)
+    for report in (box.launch("explain a.cu"), box.launch(f"doctor {nvcc}")):
+        assert (b"hides its IR" in report.stdout) != has_open_ir(nvcc)
+
+
+def test_time_saved_leaves_out_the_run_that_found_the_ir(box):
+    for host in "01":
+        box.runs()
+        assert compare(box, "nvcc -ptx a.cu", host=host)
+    steps = {step["tool"]: step["seconds"] for step in json.loads(box.launch("explain --json a.cu").stdout)["steps"]}
+    assert box.stats()["time_saved_seconds"] < steps["cicc"]
+    assert steps["cicc_fingerprint"] > 0

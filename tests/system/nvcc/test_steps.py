@@ -3,11 +3,14 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from box import KERNEL, TOOLKITS, TWO
+from toolkits import has_open_ir
 
 HOST = "int host() { return 1; }\n"
+USES_OWN = "__global__ void copy(int* out) { *out = own++; }\n"
 WARNS = "__global__ void idle() { int unused; }\n"
 
 
@@ -16,6 +19,7 @@ WARNS = "__global__ void idle() { int unused; }\n"
 @pytest.mark.extended
 def test_each_edit_reruns_only_what_it_reaches(box, nvcc, host):
     command = f"{nvcc} -ccbin {host} -DVALUE=1 -MD -c a.cu"
+    box.env["KILN_EARLY_CUTOFF"] = "always"
     box.put("a.cu", KERNEL + WARNS + HOST)
     box.cached(f"{command} {TWO}")
     runs = box.runs()
@@ -25,7 +29,7 @@ def test_each_edit_reruns_only_what_it_reaches(box, nvcc, host):
     box.changed("miss: new_command; stored")
     assert b"unused" in box.bare["stderr"]
     runs = box.runs()
-    assert (runs["cicc"], runs["ptxas"], runs["cicc_fingerprint"]) == (0, 0, 2)
+    assert (runs["cicc"], runs["ptxas"], runs["cicc_fingerprint"]) == (0, 0, 2 if has_open_ir(nvcc) else 4)
 
     box.cached(f"{command} -gencode arch=compute_75,code=sm_75 {TWO}")
     runs = box.runs()
@@ -129,13 +133,15 @@ def test_nvcc_wrapper_is_split_only_if_it_does_nothing_else(box, before, is_spli
 @pytest.mark.parametrize("own", [None, "", "glibc.malloc.top_pad=4096"])
 def test_steps_ask_for_huge_pages_unless_the_user_tunes_glibc(box, own):
     box.put("a.cu", KERNEL)
+    reporting = Path("/sys/module/page_reporting/parameters/page_reporting_order")
+    are_cheap = not (reporting.exists() and 0 < int(reporting.read_text()) <= 16)
     seen = box.work / "seen"
-    box.script("host/g++", f'printenv GLIBC_TUNABLES >> {seen}\nexec {shutil.which("g++")} "$@"')
+    box.script("host/g++", f'echo "$GLIBC_TUNABLES" >> {seen}\nexec {shutil.which("g++")} "$@"')
     if own is not None:
         box.env["GLIBC_TUNABLES"] = own
     assert box.launch("nvcc -ccbin host/g++ -DVALUE=1 -c a.cu").returncode == 0
     of_host_compile = seen.read_text().splitlines()[-1]
-    assert "glibc.malloc.hugetlb=1" in of_host_compile if own is None else of_host_compile == own
+    assert ("glibc.malloc.hugetlb=1" in of_host_compile) == are_cheap if own is None else of_host_compile == own
 
 
 def test_wrapper_that_closes_descriptors(box):
@@ -191,3 +197,12 @@ def test_steps_of_a_source_with_the_time_are_still_safe(box):
     for time in (1000, 2_000_000):
         os.utime(source, (time, time))
         box.check("nvcc -c a.cu", ".*not stored: time_macro")
+
+
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_a_device_pass_that_sees_another_first_symbol_takes_the_hosts_module_id(box, nvcc):
+    box.env["KILN_JOBS"] = "2"
+    box.compare_all_bytes()
+    for value in range(3):
+        box.put("a.cu", f"#ifndef __CUDA_ARCH__\nint host;\n#endif\nstatic __device__ int own = {value};\n{USES_OWN}")
+        box.check(f"{nvcc} -rdc=true -c a.cu", "miss: new_command; stored")

@@ -61,7 +61,7 @@ def test_statistics_by_compiler_and_architecture_and_of_the_last_build(simple):
     assert total["architectures"]["sm_90"] == {"hit": 2, "local": 2, "remote": 0}
     assert last["compiles"] == {"hit": 1, "miss": 1, "bypass": 0, "failed": 0}
     assert last["architectures"]["sm_90"] == {"hit": 2, "local": 0, "remote": 0}
-    assert last["time_saved_seconds"] == total["time_saved_seconds"] > 0
+    assert last["time_saved_seconds"] > total["time_saved_seconds"] > 0  # The cold build had extra runs.
     assert "| sm_80 | 2 | 2 | 0 |" in simple.launch("stats --markdown").stdout.decode().splitlines()
 
 
@@ -84,7 +84,7 @@ def test_trace_has_a_lane_for_each_slot_and_worker(farm):
     events = trace["traceEvents"]
     places = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
     bars = [event for event in events if event["ph"] == "X"]
-    assert [places[bar["pid"]] == "local" for bar in bars] == [False] + [True] * 10
+    assert [places[bar["pid"]] == "local" for bar in bars] == [False] + [True] * 11
     assert {"k.cu cicc sm_80", "k.cu ptxas sm_90", "a.c gcc"} <= {bar["name"] for bar in bars}
     assert {bar["tid"] for bar in bars} == {1, 2}
     for first, second in itertools.combinations(bars, 2):

@@ -97,6 +97,9 @@ class Box:
         self.launch("zero")
         return Counter({tool: counts["local"] for tool, counts in steps.items()})
 
+    def last_steps(self, source):
+        return json.loads(self.launch(f"explain --json {source}").stdout)["steps"]
+
     def places(self):
         """How often each tool has run here and on workers since the last call."""
         steps = self.stats()["steps"]
@@ -148,6 +151,20 @@ class Box:
             # nvcc's process id also changes the order of the symbols' names.
             return masked(self.run("objdump", "-sr", path).stdout + self.run("nm", path).stdout)
         return masked(path.read_bytes())
+
+    def compare_all_bytes(self):
+        """For gcc's objects. Debug information names nvcc's temporary directory, and kiln's as /tmp."""
+        self.env["TMPDIR"] = "/tmp"
+        self.view = self._all_bytes
+
+    def _all_bytes(self, path):
+        data = path.read_bytes()
+        if path.suffix != ".o" or b".debug_line_str" not in data:
+            return masked(data)
+        # gcc orders the strings of debug information by their hashes, and some hold nvcc's process id.
+        assert self.run("objcopy", "--strip-debug", path, self.root / "stripped").returncode == 0
+        decoded = self.run("readelf", "--debug-dump=info,rawline", path).stdout
+        return len(data), masked((self.root / "stripped").read_bytes() + re.sub(rb"offset: \w+", b"", decoded))
 
     def observe(self, *command):
         """Everything that the command visibly did."""

@@ -69,10 +69,13 @@ TEST_P(Plans, BecomeTheSameGraph) {
   EXPECT_EQ(
       shape(*result),
       "preprocess:0@80 preprocess:0@90 preprocess:0 cudafe++:1 cicc*:2@80 ptxas:1@80 cicc*:2@90 ptxas:1@90 "
-      "fatbinary:3 host:3 ");
-  // The second architecture does not wait for the first.
-  EXPECT_EQ(std::vector(result->steps(6).after().begin(), result->steps(6).after().end()),
-            (std::vector<uint32_t>{3, 1}));
+      "fatbinary:3 fatbin_stand_in:0 host:3 ");
+  // The second architecture does not wait for the first, and the host for no back end.
+  const auto listed = [](const auto& steps) { return std::vector<uint32_t>(steps.begin(), steps.end()); };
+  EXPECT_EQ(listed(result->steps(6).after()), std::vector<uint32_t>{1});
+  EXPECT_EQ(result->steps(6).late_input().producer(), 3);
+  EXPECT_EQ(listed(result->steps(10).after()), (std::vector<uint32_t>{3, 9}));
+  EXPECT_EQ(listed(result->steps(10).after_early_outputs()), std::vector<uint32_t>{6});
   EXPECT_EQ(result->depfile().preprocessed_size(), 3);
   EXPECT_FALSE(has_text(result->SerializeAsString(), "/tmp/tmpxft_"));
 }
@@ -100,6 +103,27 @@ TEST(Plan, RefusesWhatItDoesNotKnow) {
 TEST(Plan, CutsOffOnlyOnTestedReleases) {
   const Result<pb::Plan> result = plan(replace_all(fixture("13.0-gcc"), "VER_MINOR__=0", "VER_MINOR__=9"));
   EXPECT_FALSE(has_text(shape(*result), "*"));
+  EXPECT_EQ(result->cutoff_limit().cause(), pb::CutoffLimit::RELEASE);
+  EXPECT_EQ(result->steps(3).parsed_input(), "");
+}
+
+TEST(Plan, SplitsTheHostCompileOnlyAsFarAsItsOptionsAllow) {
+  const auto split = [](const std::string& name, const std::string& option) {
+    const Result<pb::Plan> result = plan(replace_all(fixture(name), " -c -x c++", " -c -x c++ " + option));
+    return !result->has_splice()                            ? "whole"
+           : result->splice().stand_in().empty()            ? "at its length"
+           : result->steps().rbegin()->has_at_other_lines() ? "at any lines"
+                                                            : "at its lines";
+  };
+  EXPECT_STREQ(split("13.0-gcc", "-O2 -Wall -fPIC"), "at any lines");
+  EXPECT_STREQ(split("13.0-clang", "-O2"), "at its lines");
+  for (const char* option : {"-g", "-ggdb3", "-fsanitize=address"}) {
+    EXPECT_STREQ(split("13.0-gcc", option), "at its length");
+    EXPECT_STREQ(split("13.0-clang", option), "whole");
+  }
+  for (const char* option :
+       {"-flto", "--coverage", "-gsplit-dwarf", "-Wa,-adhln", "@more", "-fnew-and-unknown"})
+    EXPECT_STREQ(split("13.0-gcc", option), "whole") << option;
 }
 
 TEST(Plan, StopsAFingerprintAtTheLinkerWhereCiccTakesOptionsForIt) {

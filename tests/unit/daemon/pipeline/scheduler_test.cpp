@@ -23,6 +23,12 @@ class SchedulerTest : public testing::Test {
   void want(char name, const pb::Lease& lease) {
     ids_[name] = scheduler_.request(lease, [this, name] { granted_ += name; });
   }
+  bool borrow(char name, uint64_t memory) {
+    pb::Lease::Slot wanted;
+    wanted.set_memory(10);
+    wanted.mutable_demand()->set_memory(memory);
+    return scheduler_.lend_spare(wanted, [this, name] { recalled_ += name; }).has_value();
+  }
   void release(std::string_view names) {
     for (const char name : names) scheduler_.release(ids_.at(name));
   }
@@ -30,7 +36,25 @@ class SchedulerTest : public testing::Test {
   Scheduler scheduler_;
   std::map<char, Scheduler::Id> ids_;
   std::string granted_;
+  std::string recalled_;
 };
+
+TEST_F(SchedulerTest, LendsHalfThePoolAtMostAndRecallsTheOldestFirst) {
+  EXPECT_FALSE(borrow('w', 6));
+  for (const char name : {'x', 'y', 'z'}) EXPECT_TRUE(borrow(name, 2));
+  EXPECT_EQ(recalled_, "x");
+  want_slot('a', 1, 7);
+  EXPECT_EQ(granted_ + recalled_, "axy");
+  EXPECT_FALSE(borrow('w', 4));
+}
+
+TEST_F(SchedulerTest, LendsNothingWhileABuildWaitsForSlots) {
+  for (const char name : {'a', 'b'}) want_slot(name, 1, 1);
+  want_slot('c', 0, 1);
+  EXPECT_TRUE(borrow('x', 1));
+  want_slot('d', 1, 1);
+  EXPECT_FALSE(borrow('y', 1));
+}
 
 TEST_F(SchedulerTest, StartsTheLongestWaitingStepFirst) {
   for (const auto& [name, priority] : {std::pair('a', 1), {'b', 1}, {'c', 2}, {'d', 9}, {'e', 2}})

@@ -1,0 +1,60 @@
+#include "daemon/pipeline/aliases.h"
+
+#include "daemon/model/step_paths.h"
+#include "daemon/pipeline/command_key.h"
+
+namespace kiln {
+
+std::vector<Alias> Aliases::of(const pb::Report& report, const ParsedCommand& parsed,
+                               const pb::Entry& entry) const {
+  const pb::Step& step = parsed.command.step();
+  if (entry.outputs().files_size() != step.outputs_size()) return {};
+  // Messages hold line numbers.
+  if (step.has_at_other_lines() && report.text().empty()) {
+    std::optional<Alias> moved =
+        under(step.at_other_lines(), {step.outputs().begin(), step.outputs().end()}, parsed, entry);
+    if (moved) return {std::move(*moved)};
+  }
+  // A cut-off prints only the front end's text.
+  const auto is_repeated = [&](const pb::Text& text) { return parsed.driver.fingerprint_repeats(text); };
+  if (!step.has_cutoff() || report.has_cut_off_us() || !std::ranges::all_of(report.text(), is_repeated))
+    return {};
+
+  const pb::Cutoff& cutoff = step.cutoff();
+  Strings sources(cutoff.from_ir().outputs().begin(), cutoff.from_ir().outputs().end());
+  if (!cutoff.stored_ir().empty())
+    std::ranges::replace(sources, cutoff.stored_ir(), cutoff.from_ir().inputs(0));
+  std::vector<Alias> aliases;
+  if (std::optional<Alias> by_ir = under(cutoff.from_ir(), sources, parsed, entry)) {
+    aliases.push_back(std::move(*by_ir));
+    if (report.has_farm()) aliases.push_back({cutoff_mark(step)});
+  } else if (cutoff.has_earlier() && costs_.is_worth_comparing(step)) {
+    sources.insert(sources.begin(), step.inputs().begin(), step.inputs().end());
+    if (std::optional<Alias> earlier = under(cutoff.earlier(), sources, parsed, entry))
+      aliases.emplace_back(std::move(*earlier)).is_shared = false;
+  }
+  return aliases;
+}
+
+std::optional<Alias> Aliases::under(const pb::Step& alias, const Strings& sources,
+                                    const ParsedCommand& parsed, const pb::Entry& entry) const {
+  const Result<Key> key = step_key(parsed, alias, digests_);
+  if (!key) return std::nullopt;
+  Alias made{key->digest, entry};
+  pb::Outputs& outputs = *made.entry.mutable_outputs();
+  outputs.clear_text();
+  outputs.clear_files();
+  const auto& planned = parsed.command.step().outputs();
+  for (const std::string& source : sources) {
+    pb::OutputFile& file = *outputs.add_files();
+    if (const auto output = std::ranges::find(planned, source); output != planned.end()) {
+      file = entry.outputs().files(static_cast<int>(output - planned.begin()));
+    } else {
+      file.set_digest(store_.put_file(path_for_daemon(parsed.command, source)).raw());
+    }
+    file.set_step_output(outputs.files_size() - 1);
+  }
+  return made;
+}
+
+}  // namespace kiln
