@@ -21,6 +21,8 @@ struct CudaRelease {
   bool is_proven() const;
   // Whether the full run of cicc can leave its IR, as LLVM bitcode.
   bool has_open_ir() const { return std::pair(major, minor) < std::pair(13, 3); }
+  // Whether its front ends take --frandom-seed.
+  bool takes_seed() const { return std::pair(major, minor) >= std::pair(12, 9); }
 };
 
 // What keeps the cut-off from a whole compile, or else weakens it.

@@ -16,9 +16,6 @@
 namespace kiln {
 namespace {
 
-// From here on the front ends take --frandom-seed.
-constexpr int kFirstMajorWithSeed = 13;
-
 // A heap of huge pages, grown 32 MiB at a time. cudafe++ spends up to a fifth of its time on page faults.
 constexpr std::string_view kHugePagesAssignment =
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432";
@@ -260,7 +257,7 @@ class Planner {
       pb::ModuleId& id = *step.mutable_module_id();
       if (const std::string* path = value_of(words, "--module_id_file_name")) id.set_path(*path);
       id.set_object(object_id_);
-      id.set_takes_seed(release_.major >= kFirstMajorWithSeed && !contains(words, "--frandom-seed"));
+      id.set_takes_seed(release_.takes_seed() && !contains(words, "--frandom-seed"));
       id.set_is_relocatable(is_relocatable_);
     }
     if (!maps_paths_) return;

@@ -158,7 +158,7 @@ def test_objects_without_a_global_symbol_link_together(box, nvcc, phase):
 def test_a_worker_does_not_make_up_an_id_from_its_process_id(box, tmp_path):
     old = [nvcc for nvcc in TOOLKITS if b"frandom-seed" not in box.run(nvcc, "--help").stdout]
     if not old:
-        pytest.skip("needs CUDA 12 in KILN_TEST_TOOLKITS")
+        pytest.skip("needs a CUDA before 12.9 in KILN_TEST_TOOLKITS")
     box.put("a.cu", UNNAMED.replace("#include <step.h>", "#define STEP 1") + COUNTS)
     with Worker(tmp_path / "worker") as worker:
         box.use_farm(worker.url, jobs=0, send_toolchain=1)

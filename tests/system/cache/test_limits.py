@@ -8,7 +8,7 @@ import resource
 import shutil
 
 import pytest
-from box import BINARIES, peak_of
+from box import BINARIES, peak_of, wait_until
 from worker_client import (
     GATED,
     Code,
@@ -183,6 +183,7 @@ def test_outputs_are_128_levels_deep(capped):
     assert capped.succeed(f"mkdir -p out{'/d' * 127}", outputs=["out"]).output_directories
     capped.fail(Code.RESOURCE_EXHAUSTED, "128", f"mkdir -p out{'/d' * 1000}", outputs=["out"])
     capped.fail(Code.INVALID_ARGUMENT, "too long", "true", outputs=["d/" * 128 + "d"])
+    wait_until(lambda: not os.listdir(capped.worker.dir / "actions"))
 
 
 def test_a_queue_has_2048_operations_and_4096_listeners(serve):

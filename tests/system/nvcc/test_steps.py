@@ -173,7 +173,13 @@ def test_module_ids_are_distinct_and_repeat(box, nvcc):
 
 @pytest.mark.parametrize("options", ["-arch=sm_80", "-arch=sm_80 -dlto"])
 def test_device_link_follows_its_objects_and_libraries(box, options):
-    nvcc = TOOLKITS[-1]
+    def can_link(nvcc):
+        """nvlink does not find the libnvvm of NVIDIA's wheels."""
+        assert box.run(nvcc, *options.split(), "-dc", box.put("idle.cu", "__global__ void idle() {}\n")).returncode == 0
+        return b"library load error" not in box.run(nvcc, *options.split(), "-dlink", "idle.o").stderr
+
+    if not (nvcc := next(filter(can_link, reversed(TOOLKITS)), None)):
+        pytest.skip("this toolkit has no libnvvm; set KILN_TEST_TOOLKITS")
 
     def build_library(value, directory):
         box.put("part.cu", f"__device__ float part() {{ return {value}; }}\n")
@@ -184,8 +190,6 @@ def test_device_link_follows_its_objects_and_libraries(box, options):
     box.put("a.cu", "__device__ float part();\n" + KERNEL)
     assert box.launch(f"{nvcc} {options} -DVALUE='part()' -dc a.cu").returncode == 0
     build_library(1, "far")
-    if nvcc == "nvcc" and b"library load error" in box.run(nvcc, *options.split(), "-dlink", "a.o", "part.o").stderr:
-        pytest.skip("this toolkit has no libnvvm; set KILN_TEST_TOOLKITS")
     box.cached(f"{nvcc} {options} -dlink a.o -Lnear -Lfar -lpart -o linked.o")
     for value, directory in ((2, "far"), (3, "near")):
         build_library(value, directory)

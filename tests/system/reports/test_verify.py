@@ -189,7 +189,7 @@ def test_nvcc_is_equal(box, nvcc, flags):
 @pytest.mark.parametrize("nvcc", TOOLKITS)
 def test_a_module_id_with_a_process_id_is_not_repeatable(box, nvcc):
     box.put("k.cu", HIDDEN + "static int started = (k<<<1, 1>>>(), 0);\n")
-    assert checked_hit(box, f"{nvcc} -DVALUE=1 -c k.cu").stderr == b""
+    assert checked_hit(box, f"{nvcc} -arch=sm_80 -DVALUE=1 -c k.cu").stderr == b""
     assert verdicts(box) == {"not_repeatable": 1}
 
 
