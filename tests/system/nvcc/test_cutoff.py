@@ -118,9 +118,10 @@ def test_code_that_cicc_optimises_otherwise_when_asked_for_lto_ir(box, nvcc):
       else out[x] = 0;
     }
     """
+    box.view = lambda path: masked(path.read_bytes())
     for host in range(2):
         box.put("a.cu", f"{kernel}int host() {{ return {host}; }}\n")
-        box.check(f"{nvcc} -arch=sm_90 --no-compress -fatbin a.cu", "miss: new_command; stored")
+        box.check(f"{nvcc} -arch=sm_90 --no-compress -c a.cu", "miss: new_command; stored")
         assert box.runs()["cicc"] == 1 - host
 
 
