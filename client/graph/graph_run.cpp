@@ -170,7 +170,7 @@ class GraphRun {
     for (const pb::Text& text : run.text) add_text(text.is_stderr(), text.bytes(), total.whole.run.text);
     total.whole.run.text_overflowed |= run.text_overflowed;
     total.whole.run.duration_us += run.duration_us;
-    if (step.preprocesses() && run.ended_ns != 0) {
+    if (always_runs(step) && run.ended_ns != 0) {
       pb::Span& span = *report.add_spans();
       span.set_tool(step.tool());
       span.set_started_ns(run.ended_ns - static_cast<int64_t>(run.duration_us) * 1000);

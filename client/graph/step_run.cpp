@@ -20,7 +20,7 @@ StepRunner::StepRunner(const pb::Command& command, Session& session, Observers o
 
 StepOutcome StepRunner::obtain_step(const pb::Step& step, const std::stop_token& cancelled,
                                     const Milestones& milestones) {
-  if (step.preprocesses()) return preprocess(step, cancelled);
+  if (always_runs(step)) return run_unstored(step, cancelled);
   copy_late_input(step);
   pb::Command command = command_for(command_, step);
   std::optional<StepOutcome> found_otherwise;
@@ -102,7 +102,7 @@ bool StepRunner::would_send(const pb::Step& step, const pb::Miss& miss, const st
 }
 
 std::string StepRunner::foresee(pb::Step& step) {
-  if (step.preprocesses()) return preprocess(step, {}).run.failed() ? "fails" : "always runs";
+  if (always_runs(step)) return run_unstored(step, {}).run.failed() ? "fails" : "always runs";
   const pb::Command command = command_for(command_, step);
   pb::Reply reply = session_.peek(command).value_or(pb::Reply());
   if (step.has_module_id()) {
@@ -123,7 +123,7 @@ std::string StepRunner::foresee(pb::Step& step) {
   return "hit";
 }
 
-StepOutcome StepRunner::preprocess(const pb::Step& step, const std::stop_token& cancelled) {
+StepOutcome StepRunner::run_unstored(const pb::Step& step, const std::stop_token& cancelled) {
   const pb::Command command = command_for(command_, step);
   StepOutcome outcome{
       local_.run(plain_job(command, pb::Miss::default_instance(), local_), command_log_, cancelled)};

@@ -8,7 +8,7 @@ namespace kiln {
 // Its functions throw if a step cannot be started or observed.
 class StepRunner {
  public:
-  // `command` has the steps' environment. Preprocessing is recorded in `command_log`.
+  // `command` has the steps' environment. Steps that always run are recorded in `command_log`.
   StepRunner(const pb::Command& command, Session& session, Observers observers, AccessLog& command_log);
 
   StepOutcome obtain_step(const pb::Step& step, const std::stop_token& cancelled,
@@ -23,7 +23,7 @@ class StepRunner {
   std::string foresee(pb::Step& step);
 
  private:
-  StepOutcome preprocess(const pb::Step& step, const std::stop_token& cancelled);
+  StepOutcome run_unstored(const pb::Step& step, const std::stop_token& cancelled);
   // The outcome of a miss, if another key has it.
   std::optional<StepOutcome> find_otherwise(const pb::Step& step, const pb::Miss& miss,
                                             const std::stop_token& cancelled);

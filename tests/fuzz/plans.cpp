@@ -12,11 +12,18 @@ void require_runnable(const pb::Plan& plan) {
   std::map<std::string, uint32_t> producers;
   uint32_t index = 0;
   for (const pb::Step& step : plan.steps()) {
-    REQUIRE(!step.arguments().empty() && !step.outputs().empty());
+    REQUIRE(!step.arguments().empty() && (!step.outputs().empty() || !step.inputs().empty()));
     REQUIRE(!step.has_portable_copy() || step.outputs_size() == 2);
     for (const uint32_t earlier : step.after()) REQUIRE(earlier < index);
-    for (const std::string& input : step.inputs())
-      REQUIRE(producers.contains(input) && contains(step.after(), producers[input]));
+    for (const uint32_t earlier : step.after_early_outputs()) REQUIRE(earlier < index);
+    for (const std::string& input : step.inputs()) {
+      const bool is_late = step.has_late_input() && input == step.late_input().path();
+      const auto producer = producers.find(is_late ? step.late_input().original() : input);
+      REQUIRE(producer != producers.end());
+      REQUIRE(is_late ? producer->second == step.late_input().producer()
+                      : contains(step.after(), producer->second) ||
+                            contains(step.after_early_outputs(), producer->second));
+    }
     for (const std::string& output : step.outputs()) REQUIRE(producers.emplace(output, index).second);
     ++index;
   }

@@ -304,15 +304,18 @@ class Planner {
       written.push_back(*id);
       step.add_outputs(*id);
     }
-    if (step.outputs().empty() ||
-        (step.preprocesses() && (step.outputs_size() > 1 || !is_within(step.outputs(0), kScratch)))) {
-      return unknown("the output of " + words[0]);
-    }
     Strings read;
     for (const std::string& word : words) {
       const size_t start = word.find(std::string(kScratch) + '/');
       if (start != std::string::npos && !contains(written, word.substr(start)))
         read.push_back(word.substr(start));
+    }
+    // From compute_90, ptxas checks any PTX that it is not asked to assemble.
+    const bool only_checks = step.tool() == "ptxas" && !read.empty() && !invocation_.is_for_windows;
+    if (step.outputs().empty()
+            ? !only_checks
+            : step.preprocesses() && (step.outputs_size() > 1 || !is_within(step.outputs(0), kScratch))) {
+      return unknown("the output of " + words[0]);
     }
     // cudafe++'s output includes a stub, which includes the packed device code.
     if (const std::string* stub = value_of(words, "--stub_file_name");

@@ -48,7 +48,7 @@ def test_line_information_where_lines_of_two_files_meet(box, nvcc):
     for architecture in ("sm_80", newest):
         for above_header in (30, *range(5)):
             put(box, 0, above_header)
-            box.check(f"{nvcc} -arch={architecture} -lineinfo -ptx a.cu", "miss: [^;]*; stored")
+            box.check(f"{nvcc} -arch={architecture} -lineinfo --no-compress -fatbin a.cu", "miss: [^;]*; stored")
         assert box.runs()["cicc_fingerprint"] >= 2
 
 

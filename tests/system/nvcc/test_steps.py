@@ -53,6 +53,22 @@ def test_added_architecture_needs_no_cutoff(box, architectures, cicc_runs):
     assert (runs["cicc"], runs["ptxas"]) == (cicc_runs, 1)
 
 
+@pytest.mark.parametrize("nvcc", TOOLKITS)
+def test_ptx_that_ptxas_only_checks(box, nvcc):
+    line = f"{nvcc} -DVALUE=1 -gencode arch=compute_90,code=compute_90 -c a.cu"
+    box.env["KILN_EARLY_CUTOFF"] = "always"
+    box.put("a.cu", KERNEL + HOST)
+    box.cached(line)
+    box.runs()
+    box.put("a.cu", KERNEL + HOST.replace("1", "2"))
+    box.check(line, "miss: [^;]*; stored")
+    assert box.runs()["cicc"] == 0
+
+    box.put("a.cu", '__global__ void broken() { asm("nonsense;"); }\n')
+    is_checked = b"#$ ptxas" in box.run(*line.split(), "--dryrun").stderr
+    box.check(line, "miss: [^;]*; " + ("failed" if is_checked else "stored"))
+
+
 @pytest.mark.parametrize(("setting", "ptxas"), [("KILN_EARLY_CUTOFF", 0), ("KILN_SPLIT_NVCC", 1)])
 def test_settings_turn_it_off(box, setting, ptxas):
     box.env[setting] = "0"
