@@ -5,9 +5,10 @@ differently had the same IR, the later one would get the earlier one's PTX.
 """
 
 import json
+from itertools import product
 
 import pytest
-from box import TOOLKITS, masked
+from box import FIRST_AND_LAST_TOOLKIT, TOOLKITS, masked
 from toolkits import has_open_ir
 
 TEMPLATE = """{top}
@@ -87,8 +88,9 @@ def host_edit_is_cut_off(box, line, **changes):
     assert box.runs()["cicc"] == 0
 
 
-@pytest.mark.parametrize("nvcc", TOOLKITS)
-@pytest.mark.parametrize("mode", ["", "-lineinfo -rdc=true"])
+@pytest.mark.parametrize(
+    ("nvcc", "mode"), [*product(TOOLKITS, [""]), *product(FIRST_AND_LAST_TOOLKIT, ["-lineinfo -rdc=true"])]
+)
 @pytest.mark.extended
 def test_mutations(box, nvcc, mode):
     line = f"{nvcc} -std=c++20 -arch=sm_90 --no-compress {mode} -fatbin a.cu"
@@ -100,7 +102,7 @@ def test_mutations(box, nvcc, mode):
     host_edit_is_cut_off(box, line, pragma="#pragma unroll 2")
 
 
-@pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.parametrize("nvcc", FIRST_AND_LAST_TOOLKIT)
 @pytest.mark.extended
 def test_flags(box, nvcc):
     box.view = lambda path: masked(path.read_bytes())

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from box import KERNEL, TOOLKITS, TWO
+from box import FIRST_AND_LAST_TOOLKIT, KERNEL, TOOLKITS, TWO
 from toolkits import has_open_ir
 
 HOST = "int host() { return 1; }\n"
@@ -15,7 +15,7 @@ WARNS = "__global__ void idle() { int unused; }\n"
 
 
 @pytest.mark.parametrize("host", ["g++", "clang++"])
-@pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.parametrize("nvcc", FIRST_AND_LAST_TOOLKIT)
 @pytest.mark.extended
 def test_each_edit_reruns_only_what_it_reaches(box, nvcc, host):
     command = f"{nvcc} -ccbin {host} -DVALUE=1 -MD -c a.cu"

@@ -11,7 +11,7 @@ import subprocess
 import time
 
 import pytest
-from box import BINARIES, KERNEL, TOOLKITS
+from box import BINARIES, FIRST_AND_LAST_TOOLKIT, KERNEL, TOOLKITS
 from workers import Worker
 
 CLANG_CL = shutil.which("clang-cl") or "clang-cl-14"
@@ -176,7 +176,7 @@ def test_the_time_in_a_coff_object_is_no_difference(simple):
     assert (simple.work / "a.obj").read_bytes() != cached and verdicts(simple) == {"equal": 2}
 
 
-@pytest.mark.parametrize("nvcc", TOOLKITS)
+@pytest.mark.parametrize("nvcc", FIRST_AND_LAST_TOOLKIT)
 @pytest.mark.parametrize("flags", ["-c -g -MD -Xptxas -v", "-c -G", "-c -rdc=true", "-ptx -lineinfo", "-cubin"])
 @pytest.mark.extended
 def test_nvcc_is_equal(box, nvcc, flags):

@@ -17,6 +17,8 @@ KERNEL = "__global__ void fill(float* out) { *out = VALUE; }\n"
 TWO = "-gencode arch=compute_80,code=sm_80 --generate-code=arch=compute_90,code=[sm_90,compute_90]"
 # The nvcc on PATH, and any others that this variable lists, separated by colons.
 TOOLKITS = ["nvcc", *filter(None, os.environ.get("KILN_TEST_TOOLKITS", "").split(":"))]
+# For the tests that take too long to run with each.
+FIRST_AND_LAST_TOOLKIT = TOOLKITS[:1] + TOOLKITS[1:][-1:]
 
 
 def wait_until(condition, seconds=30):
