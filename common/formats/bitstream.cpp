@@ -145,10 +145,10 @@ uint64_t BitReader::variable(uint64_t width) {
   require(width >= 2 && width <= kMaxWidth);
   const uint64_t more = uint64_t{1} << (width - 1);
   uint64_t value = 0;
-  for (uint64_t shift = 0;; shift += width - 1) {
-    require(shift < 64);
+  for (uint64_t weight = 1;; weight *= more) {
+    require(weight != 0);  // Past 64 bits.
     const uint64_t piece = fixed(width);
-    value |= (piece & (more - 1)) << shift;
+    value |= (piece & (more - 1)) * weight;
     if ((piece & more) == 0) return value;
   }
 }

@@ -53,7 +53,7 @@ void Waiters::lend_spare_memory(const SharedConnection& connection) {
   asio::post(strand_, [this, connection] {
     const auto recall = [connection] {
       asio::error_code ignored;
-      connection->socket.close(ignored);
+      std::ignore = connection->socket.close(ignored);
     };
     if (!is_memory_short())
       connection->lease = scheduler_.lend_spare(connection->request.spare_memory(), recall);

@@ -54,8 +54,9 @@ bool may_continue(std::string_view line) {
     if (line.substr(at).starts_with("/*")) {
       at = line.find("*/", at + 2);
       if (at++ == kNowhere) return true;
-    } else if (line[at] != '/' && (at = end_of_literal(line, at)) == kNowhere) {
-      return true;
+    } else if (line[at] != '/') {
+      at = end_of_literal(line, at);
+      if (at == kNowhere) return true;
     }
   }
   return false;
