@@ -19,8 +19,11 @@ StepOutcome outcome_of(Obtained obtained);
 // `whole` is the compile's command, with the steps' environment.
 pb::Command command_for(const pb::Command& whole, const pb::Step& step);
 
-// A step without outputs only checks its input. Like preprocessing, it is cheaper to run than to store.
-inline bool always_runs(const pb::Step& step) { return step.preprocesses() || step.outputs().empty(); }
+// Like preprocessing, a mere check is cheaper to run than to store.
+inline bool always_runs(const pb::Step& step) {
+  const bool only_checks = !step.inputs().empty() && step.outputs().empty();
+  return step.preprocesses() || only_checks;
+}
 
 inline bool blames_source(const pb::Step& step, const ProcessResult& run) {
   return !step.source_error_text().empty() && run.printed(step.source_error_text());
