@@ -12,7 +12,8 @@ void require_runnable(const pb::Plan& plan) {
   std::map<std::string, uint32_t> producers;
   uint32_t index = 0;
   for (const pb::Step& step : plan.steps()) {
-    REQUIRE(!step.arguments().empty() && (!step.outputs().empty() || !step.inputs().empty()));
+    REQUIRE(!step.arguments().empty());
+    REQUIRE(!step.outputs().empty() || (step.tool() == "ptxas" && !step.inputs().empty()));
     REQUIRE(!step.has_portable_copy() || step.outputs_size() == 2);
     for (const uint32_t earlier : step.after()) REQUIRE(earlier < index);
     for (const uint32_t earlier : step.after_early_outputs()) REQUIRE(earlier < index);

@@ -312,11 +312,10 @@ class Planner {
     }
     // From compute_90, ptxas checks any PTX that it is not asked to assemble.
     const bool only_checks = step.tool() == "ptxas" && !read.empty() && !invocation_.is_for_windows;
-    if (step.outputs().empty()
-            ? !only_checks
-            : step.preprocesses() && (step.outputs_size() > 1 || !is_within(step.outputs(0), kScratch))) {
-      return unknown("the output of " + words[0]);
-    }
+    const bool has_known_outputs = step.preprocesses()
+                                       ? step.outputs_size() == 1 && is_within(step.outputs(0), kScratch)
+                                       : !step.outputs().empty() || only_checks;
+    if (!has_known_outputs) return unknown("the output of " + words[0]);
     // cudafe++'s output includes a stub, which includes the packed device code.
     if (const std::string* stub = value_of(words, "--stub_file_name");
         step.tool() == "cudafe++" && stub != nullptr) {

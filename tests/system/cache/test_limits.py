@@ -183,6 +183,7 @@ def test_outputs_are_128_levels_deep(capped):
     assert capped.succeed(f"mkdir -p out{'/d' * 127}", outputs=["out"]).output_directories
     capped.fail(Code.RESOURCE_EXHAUSTED, "128", f"mkdir -p out{'/d' * 1000}", outputs=["out"])
     capped.fail(Code.INVALID_ARGUMENT, "too long", "true", outputs=["d/" * 128 + "d"])
+    # Python could not remove a tree this deep.
     wait_until(lambda: not os.listdir(capped.worker.dir / "actions"))
 
 
