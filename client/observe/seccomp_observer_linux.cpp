@@ -70,8 +70,9 @@ class Run {
  private:
   const FrontEnd& front_end() const { return process_.front_end.value(); }
   const Pause& pause() const { return front_end().pause.value(); }
-  // A wrapper may do more after the tool has ended. A copy is listed beside the run that it continues.
-  bool is_alone() const { return log_.program_count() == (resumed_after_us_ == 0 ? 1 : 2); }
+  // A wrapper may do more after the tool has ended. A copy is listed beside the run that it continues, unless
+  // it was called off before its first call.
+  bool is_alone() const { return log_.program_count() <= (resumed_after_us_ == 0 ? 1 : 2); }
 
   void start() {
     try {

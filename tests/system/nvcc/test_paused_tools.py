@@ -78,6 +78,15 @@ def test_the_first_edit_pauses_and_further_ones_resume(box, nvcc):
     wait_until(lambda: not loop.paused())
 
 
+def test_a_copy_that_is_called_off_at_once_leaves_its_tool_paused(loop):
+    """An error ends cudafe++ within milliseconds, at times before cicc's copy has made a call."""
+    paused = loop.paused()
+    for _ in range(15):
+        loop.write(value="missing")
+        assert loop.box.launch(loop.line).returncode != 0
+        assert loop.paused() == paused
+
+
 def test_an_edit_before_the_pause_point_moves_it(loop):
     for factor, resumed in ((3, set()), (4, BOTH)):
         loop.box.put("scale.cuh", HEADER % factor)
