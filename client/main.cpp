@@ -1,7 +1,9 @@
 #include <array>
 
+#include "client/app/compiler_links.h"
 #include "client/app/find_compiler.h"
 #include "client/app/launch.h"
+#include "client/app/run_command.h"
 #include "client/app/show_plan.h"
 #include "client/execute/work_order.h"
 #include "common/protocol/release.h"
@@ -10,9 +12,13 @@
 namespace kiln {
 namespace {
 
+bool asks_for_help(const Strings& arguments) {
+  return arguments.size() == 2 && (arguments[1] == "--help" || arguments[1] == "-h");
+}
+
 bool is_for_daemon(const Strings& arguments) {
   constexpr std::array kCommands = {"stats", "explain", "trace", "dashboard", "doctor", "verify", "zero",
-                                    "clear", "config",  "start", "stop",      "worker", "help"};
+                                    "clear", "config",  "start", "stop",      "worker", "help",   "run"};
   return arguments.empty() || arguments[0].starts_with('-') || contains(kCommands, arguments[0]);
 }
 
@@ -23,12 +29,15 @@ int run(Strings arguments) {
   } else if (arguments[0].ends_with(work::kLauncher)) {
     return work_on_order({arguments.begin() + 1, arguments.end()});
   }
+  remove_links_from_own_path();
   if (program_name(arguments[0]).starts_with("kiln")) {
     arguments.erase(arguments.begin());
     // A launcher that is set twice, as in CC="kiln gcc" with CMAKE_C_COMPILER_LAUNCHER.
     if (!arguments.empty() && program_name(arguments[0]) == "kiln") return run(std::move(arguments));
     if (!arguments.empty() && arguments[0] == "plan")
       return show_plan({arguments.begin() + 1, arguments.end()});
+    if (!arguments.empty() && arguments[0] == "run" && !asks_for_help(arguments))
+      return run_command({arguments.begin() + 1, arguments.end()});
     if (is_for_daemon(arguments)) {
       arguments.insert(arguments.begin(), "kiln");
       replace_process({daemon_executable(), arguments});

@@ -4,8 +4,8 @@ add_folder(daemon/store USES common/config common/formats
 
 add_folder(daemon/compilers/tools USES common/os)
 add_folder(daemon/compilers/driver USES common/cl daemon/compilers/tools daemon/model)
-add_folder(daemon/compilers/gnu USES daemon/compilers/driver)
-add_folder(daemon/compilers/cl USES common/formats daemon/compilers/gnu)
+add_folder(daemon/compilers/gnu USES common/formats daemon/compilers/driver)
+add_folder(daemon/compilers/cl USES daemon/compilers/gnu)
 add_folder(daemon/compilers/nvcc USES daemon/compilers/cl)
 add_folder(daemon/compilers/registry USES daemon/compilers/nvcc)
 

@@ -15,6 +15,7 @@ namespace {
 constexpr const char* kDescription = R"(kiln caches compiles by nvcc, cl, gcc and clang.
 
 To compile through it:
+  kiln run -- COMMAND
   kiln COMPILER ARGS...
   cmake -DCMAKE_CUDA_COMPILER_LAUNCHER=kiln -DCMAKE_CXX_COMPILER_LAUNCHER=kiln ...
   or put a link to kiln, named as the compiler, first on PATH
@@ -50,7 +51,9 @@ int run(int argc, char** argv) {
   add_report("explain", "Say why a compile, or the last build, missed", [&] {
     show_explanation(file, as_json);
   })->add_option("FILE", file, "A source or an object");
-  // The launcher does this one.
+  // The launcher does these two.
+  app.add_subcommand("run",
+                     "Run `-- COMMAND`, such as a build or pip, with all its compiles going through kiln");
   app.add_subcommand("plan", "Show what `kiln COMPILER ARGS...` would run, and what would hit");
   std::string trace_path = "kiln-trace.json";
   add_report("trace", "Save the last build's timeline, for Perfetto",
@@ -69,6 +72,12 @@ int run(int argc, char** argv) {
   app.add_subcommand("config", "Show each setting and where it comes from")->callback(show_settings);
   app.add_subcommand("start", "Start the daemon now; the first compile would")->callback(start_daemon);
   app.add_subcommand("stop", "Wait for uploads, and stop the daemon")->callback(stop_daemon);
+  std::string build;
+  app.add_subcommand("finish")
+      ->group("")
+      ->callback([&] { finish_build(build); })
+      ->add_option("BUILD", build)
+      ->required();
   add_worker_command(app, exit_code);
   app.add_subcommand("help")->group("")->callback([&] {
     app.clear();

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 deploy/install-dependencies.sh libgtest-dev clang clang-tools binutils strace python3-venv bubblewrap openssl \
-  libfaketime time bindfs squashfs-tools zstd iproute2
+  libfaketime time bindfs squashfs-tools zstd iproute2 gdb make
 selection=(-m 'not extended')
 if [ "${1-}" = --all ]; then
   shift

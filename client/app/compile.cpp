@@ -2,6 +2,7 @@
 
 #include "client/app/split.h"
 #include "client/execute/obtain.h"
+#include "client/execute/proof.h"
 #include "client/graph/dry_run.h"
 #include "client/graph/graph_run.h"
 #include "client/link/command.h"
@@ -20,7 +21,17 @@ class Compile {
     const Obtained obtained =
         obtain(command_, session_, [this](const pb::Reply& found) { return produce(found); });
     const pb::Reply& found = obtained.found;
-    if (found.has_split()) return Exit{compile_parts(session_.compiler(), found.split())};
+    if (found.has_proof() && !command_.has_proof()) {
+      LocalRunner local(command_, session_, observers_);
+      *command_.mutable_proof() = try_proof(found.proof(), command_, local);
+      return run();
+    }
+    if (found.has_split()) {
+      const std::optional<int> status =
+          compile_parts(session_.compiler(), found.split(),
+                        [this](const Strings& dry_run) { return link_as_steps(dry_run); });
+      return status ? std::optional(Exit{*status}) : std::nullopt;
+    }
     if (found.has_hit()) return finish_hit(found);
     if (found.has_bypass()) session_.log(found.note());
     if (obtained.recorded) session_.log(found.note() + note_ + "; " + obtained.recorded->note());
@@ -77,6 +88,28 @@ class Compile {
       // If the kernel killed a step for its memory, the compiler should have more room.
       demand_.set_memory(std::max(demand_.memory(), 2 * run.peak_bytes));
       return std::nullopt;
+    }
+  }
+
+  // The compiler itself tells of any failure.
+  bool link_as_steps(const Strings& dry_run) {
+    pb::Miss miss;
+    miss.mutable_dry_run()->mutable_arguments()->Add(dry_run.begin(), dry_run.end());
+    AccessLog log;
+    std::optional<pb::Request> request = session_.settings().split_nvcc
+                                             ? request_for_plan(command_, miss, session_, observers_, log)
+                                             : std::nullopt;
+    const std::optional<pb::Reply> planned = request ? session_.ask(*request) : std::nullopt;
+    if (!planned || !planned->has_plan()) return false;
+    try {
+      const ProcessResult run = run_graph(planned->plan(), command_, session_, observers_, log).whole.run;
+      if (run.failed()) return false;
+      print(run.text);
+      session_.log("linked as steps");
+      return true;
+    } catch (const StepsFailed& failure) {
+      session_.log(std::string("linking whole: ") + failure.what());
+      return false;
     }
   }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 
+#include "client/app/compiler_links.h"
 #include "common/os/files.h"
 #include "common/os/program_search.h"
 
@@ -18,6 +19,7 @@ Candidate classify(const std::string& path) {
   if (!stamp || !stamp->is_regular() || !stamp->is_executable()) return Candidate::Unusable;
   static const FileStat ourselves = stat_file(own_executable()).value_or(FileStat{});
   if (stamp->device == ourselves.device && stamp->inode == ourselves.inode) return Candidate::Ourselves;
+  if (is_among_links(path)) return Candidate::OtherLauncher;
   if (!is_link) return Candidate::Compiler;
   // Another cache's link would look the name up again, and could find ours.
   std::error_code ignored;
@@ -37,6 +39,7 @@ std::optional<CommandLine> find_compiler(Strings arguments, const Environment& e
     std::string path =
         kIsWindows ? absolute_path(directory, arguments[0]) : join_path(directory, arguments[0]);
     if (kIsWindows && !stat_file(path)) path = as_program_file(path);
+    if (std::optional<std::string> real = compiler_behind(path)) arguments[0] = path = std::move(*real);
     const Candidate given = classify(path);
     if (given == Candidate::Unusable || given == Candidate::Compiler)
       return CommandLine{path, std::move(arguments)};

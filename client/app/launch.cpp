@@ -15,9 +15,9 @@ void announce_fallback(const std::exception& error) {
       .announce(std::string("compiling without the cache: ") + error.what());
 }
 
-std::optional<Settings> settings_or_notice(const std::string& directory) {
+std::optional<Settings> settings_or_notice(const CommandLine& compiler, const std::string& directory) {
   try {
-    return load_settings(Environment::of_this_process(), directory);
+    return load_settings(Environment::of_this_process(), directory, compiler.arguments);
   } catch (const std::exception& error) {
     announce_fallback(error);
     return std::nullopt;
@@ -31,7 +31,7 @@ void launch(CommandLine compiler, const std::string& directory) {
   const Observers observers = system_observers();
   // The launcher around this one has chosen the format, and would take the settings for inputs.
   if (std::ranges::any_of(observers, &Observer::is_watching_us)) replace_process(compiler);
-  const std::optional<Settings> settings = settings_or_notice(directory);
+  const std::optional<Settings> settings = settings_or_notice(compiler, directory);
   if (!settings || !settings->disable)
     normalise(compiler, directory, debug_format(settings.value_or(Settings())));
   const Environment environment = Environment::of_this_process();

@@ -34,7 +34,7 @@ std::string plan_of(CommandLine compiler, const std::string& directory, bool as_
   view.set_as_json(as_json);
   view.mutable_given_arguments()->Add(compiler.arguments.begin() + 1, compiler.arguments.end());
   const Environment given = Environment::of_this_process();
-  const Settings settings = load_settings(given, directory);
+  const Settings settings = load_settings(given, directory, compiler.arguments);
   rewrite_command(compiler, directory, debug_format(settings));
   const Environment environment = Environment::of_this_process();
   for (const std::string_view assignment : environment.assignments()) {

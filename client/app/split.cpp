@@ -3,10 +3,14 @@
 #include <array>
 #include <atomic>
 #include <future>
+#include <map>
 
+#include "client/link/command.h"
 #include "client/process/children.h"
+#include "common/base/path_map.h"
 #include "common/os/environment.h"
 #include "common/os/machine_limits.h"
+#include "common/os/temporary_file.h"
 
 namespace kiln {
 namespace {
@@ -28,24 +32,63 @@ class WithoutClVariables {
   const Environment before_ = Environment::of_this_process();
 };
 
+// The objects that a link takes from its command's sources.
+class Objects {
+ public:
+  template <typename Range>
+  Strings with_real_paths(const Range& arguments) {
+    Strings words(arguments.begin(), arguments.end());
+    for (std::string& word : words) {
+      if (is_within(word, kScratch)) word = files_.try_emplace(word, ".o").first->second.path();
+    }
+    return words;
+  }
+
+  void remove() const {
+    for (const auto& [name, file] : files_) remove_file(file.path());
+  }
+
+ private:
+  std::map<std::string, TemporaryFile> files_;
+};
+
+int run_through_kiln(const CommandLine& compiler, const Strings& arguments) {
+  // By its own spelling, which compilers repeat in their messages.
+  CommandLine line{own_executable(), {"kiln", compiler.arguments[0]}, 2};
+  line.arguments.insert(line.arguments.end(), arguments.begin(), arguments.end());
+  if (kIsWindows) line.arguments[1] = compiler.program;
+  try {
+    return children::run(line);
+  } catch (const std::system_error&) {
+    line.arguments.erase(line.arguments.begin());
+    return children::run({compiler.program, line.arguments, 1});
+  }
+}
+
+bool has_complaint(const CommandLine& compiler, const pb::Arguments& check) {
+  const std::string text = run_for_output(with_arguments(compiler, check.arguments()));
+  return has_text(text, "warning: ") || has_text(text, "error: ");
+}
+
 }  // namespace
 
-int compile_parts(const CommandLine& compiler, const pb::Split& split) {
+std::optional<int> compile_parts(const CommandLine& compiler, const pb::Split& split,
+                                 const LinkAsSteps& link_as_steps) {
+  if (split.has_check() && has_complaint(compiler, split.check())) return std::nullopt;
   const WithoutClVariables without;  // Their options are in the parts.
   children::watch_signals();
-  std::vector<int> statuses(split.parts_size());
-  std::atomic<int> next = 0;
+  Objects objects;
+  std::vector<Strings> parts;
+  for (const pb::Arguments& part : split.parts()) parts.push_back(objects.with_real_paths(part.arguments()));
+  const Strings link = objects.with_real_paths(split.link().arguments());
+  const children::OnStop removal([&] { objects.remove(); });
+
+  std::vector<int> statuses(parts.size());
+  std::atomic<size_t> next = 0;
   const auto compile_some = [&] {
-    for (int index = next++; index < split.parts_size(); index = next++) {
-      CommandLine line{own_executable(), {"kiln", compiler.program}, 2};
-      const auto& arguments = split.parts(index).arguments();
-      line.arguments.insert(line.arguments.end(), arguments.begin(), arguments.end());
-      try {
-        statuses[index] = children::run(line);
-      } catch (const std::system_error&) {
-        line.arguments.erase(line.arguments.begin());
-        statuses[index] = children::run({compiler.program, line.arguments, 1});
-      }
+    for (size_t index = next++; index < parts.size(); index = next++) {
+      statuses[index] = run_through_kiln(compiler, parts[index]);
+      if (statuses[index] != 0 && split.stops_at_failure()) next = parts.size();
     }
   };
   std::vector<std::future<void>> lanes(
@@ -53,7 +96,10 @@ int compile_parts(const CommandLine& compiler, const pb::Split& split) {
   for (std::future<void>& lane : lanes) lane = std::async(std::launch::async, compile_some);
   for (std::future<void>& lane : lanes) lane.get();
   const auto failure = std::ranges::find_if(statuses, [](int status) { return status != 0; });
-  return failure == statuses.end() ? 0 : *failure;
+  if (failure != statuses.end()) return *failure;
+  if (split.has_link_dry_run() && link_as_steps(objects.with_real_paths(split.link_dry_run().arguments())))
+    return 0;
+  return link.empty() ? 0 : run_through_kiln(compiler, link);
 }
 
 }  // namespace kiln

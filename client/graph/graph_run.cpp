@@ -170,12 +170,13 @@ class GraphRun {
     for (const pb::Text& text : run.text) add_text(text.is_stderr(), text.bytes(), total.whole.run.text);
     total.whole.run.text_overflowed |= run.text_overflowed;
     total.whole.run.duration_us += run.duration_us;
-    if (always_runs(step) && run.ended_ns != 0) {
+    if (step.always_runs() && run.ended_ns != 0) {
       pb::Span& span = *report.add_spans();
       span.set_tool(step.tool());
       span.set_started_ns(run.ended_ns - static_cast<int64_t>(run.duration_us) * 1000);
       span.set_duration_us(run.duration_us);
     }
+    if (step.preprocesses()) report.set_roots_in_text(report.roots_in_text() | outcome.roots_in_text);
     report.set_wasted_us(report.wasted_us() + outcome.wasted_us);
     if (!outcome.note.empty()) total.note += "; " + step.tool() + " here: " + outcome.note;
     report.mutable_step_entries()->Add(outcome.entries.begin(), outcome.entries.end());
@@ -189,7 +190,7 @@ class GraphRun {
     pb::Text& text = *texts.Add();
     text.set_is_stderr(is_stderr);
     text.set_bytes(
-        PathMap(command_.roots()).to_local(replace_all(bytes, kScratch, plan_.temporary_directory())));
+        Roots(command_).mapped().to_local(replace_all(bytes, kScratch, plan_.temporary_directory())));
   }
 
   void note_output(const std::string& path) {

@@ -103,7 +103,7 @@ Pause StepJob::pause(Session& session) {
 
   Pause pause{Endpoint(session.settings().dir).beside("-paused-" + place.finish().hex())};
   pause.offset = pause_point_of(read_file(step().parsed_input(), kMaxPreprocessedSize),
-                                PathMap(whole_.roots()), whole_.directory());
+                                Roots(whole_).mapped(), whole_.directory());
   pause.seed_mark = miss.seed_mark();
   pause.borrow_memory = [&session](uint64_t bytes) { return session.borrow_memory(bytes); };
   // The next edit would need another seed.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/execute/obtain.h"
+#include "common/protocol/roots.h"
 
 namespace kiln {
 
@@ -9,8 +10,9 @@ struct StepOutcome {
   Strings entries;    // Together they hold what the step depends on.
   Strings outputs;
   uint32_t unstored_reason = 0;
-  std::string note;        // Why it did not run on a worker after all.
-  uint64_t wasted_us = 0;  // A run ahead of its lookup that came to nothing.
+  std::string note;           // Why it did not run on a worker after all.
+  uint64_t wasted_us = 0;     // A run ahead of its lookup that came to nothing.
+  RootSet roots_in_text = 0;  // Of a preprocessing step.
 };
 
 // Throws if the step ran in a way that its plan did not foresee.
@@ -18,12 +20,6 @@ StepOutcome outcome_of(Obtained obtained);
 
 // `whole` is the compile's command, with the steps' environment.
 pb::Command command_for(const pb::Command& whole, const pb::Step& step);
-
-// Like preprocessing, a mere check is cheaper to run than to store.
-inline bool always_runs(const pb::Step& step) {
-  const bool only_checks = !step.inputs().empty() && step.outputs().empty();
-  return step.preprocesses() || only_checks;
-}
 
 inline bool blames_source(const pb::Step& step, const ProcessResult& run) {
   return !step.source_error_text().empty() && run.printed(step.source_error_text());

@@ -2,6 +2,8 @@
 
 #include "client/graph/preprocessed.h"
 #include "client/link/deliver.h"
+#include "client/observe/line_markers.h"
+#include "client/observe/path_use.h"
 
 namespace kiln {
 namespace {
@@ -20,7 +22,7 @@ StepRunner::StepRunner(const pb::Command& command, Session& session, Observers o
 
 StepOutcome StepRunner::obtain_step(const pb::Step& step, const std::stop_token& cancelled,
                                     const Milestones& milestones) {
-  if (always_runs(step)) return run_unstored(step, cancelled);
+  if (step.always_runs()) return run_unstored(step, cancelled);
   copy_late_input(step);
   pb::Command command = command_for(command_, step);
   std::optional<StepOutcome> found_otherwise;
@@ -102,7 +104,7 @@ bool StepRunner::would_send(const pb::Step& step, const pb::Miss& miss, const st
 }
 
 std::string StepRunner::foresee(pb::Step& step) {
-  if (always_runs(step)) return run_unstored(step, {}).run.failed() ? "fails" : "always runs";
+  if (step.always_runs()) return run_unstored(step, {}).run.failed() ? "fails" : "always runs";
   const pb::Command command = command_for(command_, step);
   pb::Reply reply = session_.peek(command).value_or(pb::Reply());
   if (step.has_module_id()) {
@@ -127,9 +129,12 @@ StepOutcome StepRunner::run_unstored(const pb::Step& step, const std::stop_token
   const pb::Command command = command_for(command_, step);
   StepOutcome outcome{
       local_.run(plain_job(command, pb::Miss::default_instance(), local_), command_log_, cancelled)};
-  if (step.has_portable_copy() && !outcome.run.failed()) {
-    write_portable_copy(step.outputs(0), step.outputs(1), PathMap(command_.roots()), command_.directory());
-  }
+  if (!step.preprocesses() || outcome.run.failed()) return outcome;
+  const Roots roots(command_);
+  if (step.has_portable_copy())
+    write_portable_copy(step.outputs(0), step.outputs(1), roots.mapped(), command_.directory());
+  if (roots.kept() != 0)
+    outcome.roots_in_text = roots_used_by(read_file(step.outputs(0), kMaxPreprocessedSize), roots.all());
   return outcome;
 }
 

@@ -1,24 +1,10 @@
 #include "client/link/command.h"
 
-#include <filesystem>
-
+#include "client/link/choose_roots.h"
 #include "client/process/output_capture.h"
-#include "common/base/path_map.h"
 
 namespace kiln {
 namespace {
-
-// Without links, as the working directory is. None, if that is not under any.
-Strings roots_for(const std::string& directory, const Settings& settings) {
-  Strings roots;
-  if (kIsWindows) return roots;  // No documented option keeps cl from writing a checkout's paths.
-  for (const std::string& spelled : settings.base_dir) {
-    std::error_code missing;
-    const std::string real = std::filesystem::canonical(spelled, missing).string();
-    roots.push_back(missing ? spelled : real);
-  }
-  return PathMap(roots).index_of(directory) ? roots : Strings();
-}
 
 // Only the launcher can tell, since a name like /proc/self/cwd leads elsewhere for the daemon.
 std::string alias_of(const std::string& directory, const Environment& environment) {
@@ -45,7 +31,7 @@ pb::Command make_command(const CommandLine& compiler, const Environment& environ
     command.add_environment(text.data(), text.size());
   command.set_terminal(describe_terminal());
   command.mutable_extra_variables()->Add(settings.extra_variables.begin(), settings.extra_variables.end());
-  for (const std::string& root : roots_for(directory, settings)) command.add_roots(root);
+  choose_roots(compiler, environment, settings, command);
   return command;
 }
 

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "common/formats/blob_file.h"
+#include "common/formats/depfile_lines.h"
 
 namespace kiln {
 
@@ -12,7 +13,11 @@ void deliver(const pb::Hit& hit, const PathMap& path_map) {
     if (!output.is_depfile()) return read_blob(hit.blob_directory(), digest, sink);
     std::string text;
     read_blob(hit.blob_directory(), digest, [&](std::string_view bytes) { text += bytes; });
-    sink(path_map.escaped_for_make().to_local(text));
+    text = path_map.escaped_for_make().to_local(text);
+    const DepfileStyle style =
+        output.wrapping() == pb::OutputFile::GCC ? DepfileStyle::Gcc : DepfileStyle::Clang;
+    sink(output.wrapping() == pb::OutputFile::AS_STORED ? output.target() + text
+                                                        : break_depfile_lines(output.target(), text, style));
   };
   std::list<AtomicFile> staged;
   std::vector<const pb::OutputFile*> in_place;

@@ -24,7 +24,51 @@ bool starts_path(std::string_view before) {
   return last.empty() || last.starts_with('-') || is_colour || last == "‘";
 }
 
+std::string escaped(std::string_view path, char mark, unsigned radix, bool (*is_plain)(unsigned char)) {
+  std::string text;
+  for (const unsigned char byte : path) {
+    if (is_plain(byte)) {
+      text += static_cast<char>(byte);
+      continue;
+    }
+    text += mark;
+    for (unsigned place = radix == 8 ? 64 : 16; place > 0; place /= radix)
+      text += "0123456789ABCDEF"[byte / place % radix];
+  }
+  return text;
+}
+
 }  // namespace
+
+Strings PathMap::spellings(size_t index) const {
+  const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+  const auto is_for_url = [](unsigned char byte) {
+    return std::isalnum(byte) != 0 ||
+           contains(std::string_view("/-._~!$&'()*+,;=:@"), static_cast<char>(byte));
+  };
+  const std::string& root = directories_[index];
+  Strings all = {root};
+  for (const std::string& other : {escaped(root, '\\', 8, is_ascii), escaped(root, '%', 16, is_for_url)}) {
+    if (other != root) all.push_back(other);
+  }
+  return all;
+}
+
+RootSet PathMap::above(std::string_view path) const {
+  RootSet found = 0;
+  for (size_t index = 0; index < directories_.size(); ++index)
+    found |= is_within(path, directories_[index]) ? root_bit(index) : 0;
+  return found;
+}
+
+RootSet PathMap::held_in(std::string_view text) const {
+  RootSet found = 0;
+  for (size_t index = 0; index < directories_.size() && contains(text, '/'); ++index) {
+    for (const std::string& spelling : spellings(index))
+      found |= has_text(text, spelling) ? root_bit(index) : 0;
+  }
+  return found;
+}
 
 std::optional<size_t> PathMap::index_of(std::string_view path) const {
   std::optional<size_t> best;
@@ -49,14 +93,14 @@ std::string PathMap::to_portable(std::string_view text) const {
   return result.append(text.substr(copied));
 }
 
-// In one pass, since a root's own name may look numbered. There are at most ten, so a number has one digit.
+// In one pass, since a root's own name may look numbered. A number has one digit.
 std::string PathMap::to_local(std::string_view text) const {
   std::string result;
   size_t copied = 0;
   for (size_t at = text.find(kNumberedRoots); at != std::string_view::npos;
        at = text.find(kNumberedRoots, std::max(at + 1, copied))) {
     const size_t digit = at + kNumberedRoots.size();
-    const size_t index = std::string_view("0123456789").find(digit < text.size() ? text[digit] : ' ');
+    const size_t index = kRootDigits.find(digit < text.size() ? text[digit] : ' ');
     if (index >= directories_.size()) continue;
     result.append(text.substr(copied, at - copied)).append(directories_[index]);
     copied = digit + 1;

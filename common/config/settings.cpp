@@ -85,6 +85,11 @@ bool parse_roots(const Value& value, Strings& path_map) {
   return path_map.size() <= kMaxRoots;
 }
 
+bool assign_base_dir(const Value& value, Settings& settings) {
+  settings.maps_found_roots = lower_case(trimmed(value.text)) == "auto";
+  return parse_roots(settings.maps_found_roots ? Value() : value, settings.base_dir);
+}
+
 bool parse_url(const Value& value, std::string& url) {
   const std::string_view text = trimmed(value.text);
   const size_t end = text.find("://");
@@ -176,8 +181,8 @@ constexpr std::array kRows = {
     Row{"ignore_source_times", "KILN_IGNORE_SOURCE_TIMES", "false", kSwitch,
         assign<&Settings::ignore_source_times, parse_switch>},
     Row{"base_dir", "KILN_BASE_DIR", "",
-        R"(up to 10 directories other than /, separated by colons, without = $ # " \)",
-        assign<&Settings::base_dir, parse_roots>},
+        R"(auto, or up to 10 directories other than /, separated by colons, without = $ # " \)",
+        assign_base_dir},
     Row{"jobs", "KILN_JOBS", "auto", "auto or a whole number",
         assign<&Settings::jobs, parse_or_auto<parse_count>>},
     Row{"max_memory", "KILN_MAX_MEMORY", "auto", "auto or a size with its unit, such as 48G",
@@ -214,6 +219,12 @@ constexpr std::array kRows = {
         assign<&Settings::send_toolchain, parse_switch>},
 };
 
+// A project's file comes with a clone. None of these can send, write or run anything.
+constexpr std::array kForProjects = {"ignore_source_times", "split_nvcc", "early_cutoff", "pause_tools",
+                                     "cl_debug"};
+
+enum class Origin { User, CacheDirectory, Project };
+
 std::string shown(const Row& row, std::string_view text) {
   const bool is_secret = row.key == "remote_token" ||
                          (row.key == "remote" && text.find_first_of("@?") != std::string_view::npos);
@@ -241,16 +252,19 @@ class Loader {
     settings_.choices.resize(kRows.size());
   }
 
-  Settings load() && {
+  Settings load(Checkout checkout) && {
     for (const Row& row : kRows) set(row, row.fallback, "default", directory_);
     set(kRows[0], standard_directory(kIsWindows ? "LOCALAPPDATA" : "XDG_CACHE_HOME", ".cache"), "default",
         directory_);
     const std::string user_directory =
         standard_directory(kIsWindows ? "APPDATA" : "XDG_CONFIG_HOME", ".config");
-    if (!user_directory.empty()) read(user_directory + "/kiln.toml", true);
+    if (!user_directory.empty()) read(user_directory + "/kiln.toml", Origin::User);
     read_variable(kRows[0]);
     if (settings_.dir.empty()) throw std::runtime_error("no cache directory is known; set KILN_DIR or HOME");
-    if (settings_.dir != user_directory) read(settings_.dir + "/kiln.toml", false);
+    if (settings_.dir != user_directory) read(settings_.dir + "/kiln.toml", Origin::CacheDirectory);
+    const std::string project = checkout.sources + "/kiln.toml";
+    if (!checkout.sources.empty() && !contains(settings_.files, project)) read(project, Origin::Project);
+    settings_.checkout = std::move(checkout);
     for (const Row& row : kRows) read_variable(row);
     return std::move(settings_);
   }
@@ -272,11 +286,11 @@ class Loader {
     if (!text.empty()) set(row, text, std::string(row.variable), directory_);
   }
 
-  void read(const std::string& file, bool is_the_users) {
+  void read(const std::string& file, Origin kind) {
     settings_.files.push_back(file);
     if (!stat_file(file)) return;
     // Several users may write to a cache directory, and a setting can send a token and sources anywhere.
-    if (!is_the_users && !is_controlled_by_this_user(file)) {
+    if (kind == Origin::CacheDirectory && !is_controlled_by_this_user(file)) {
       settings_.warning = file + " is ignored, since another user owns it or may write to it";
       return;
     }
@@ -298,11 +312,22 @@ class Loader {
       if (contains(seen, &row))
         throw std::runtime_error(origin + ": " + std::string(row.key) + " is set twice");
       seen.push_back(&row);
-      if (row.key == "dir" && !is_the_users) {
+      if (kind == Origin::Project && !is_for_projects(row, node)) {
+        settings_.warning = origin + ": " + std::string(row.key) +
+                            " is ignored, since a project may set only base_dir = \"auto\"";
+        for (const char* allowed : kForProjects) settings_.warning.append(", ").append(allowed);
+        continue;
+      }
+      if (row.key == "dir" && kind != Origin::User) {
         throw std::runtime_error(origin + ": dir is allowed only in the user's kiln.toml or as KILN_DIR");
       }
       set(row, flatten(row, node, origin), origin, parent_of(file));
     }
+  }
+
+  static bool is_for_projects(const Row& row, const toml::node& node) {
+    return row.key == "base_dir" ? lower_case(trimmed(text_of(node).value_or(""))) == "auto"
+                                 : contains(kForProjects, row.key);
   }
 
   static const Row& row_for(std::string_view key, const std::string& origin) {
@@ -357,8 +382,16 @@ std::optional<uint64_t> parse_size(std::string_view spelled) {
   return static_cast<uint64_t>(number);
 }
 
-Settings load_settings(const Environment& environment, const std::string& working_directory) {
-  return Loader(environment, working_directory).load();
+Settings load_settings(const Environment& environment, const std::string& working_directory,
+                       const Strings& arguments) {
+  return Loader(environment, working_directory)
+      .load(find_checkout(working_directory, arguments, environment));
+}
+
+std::vector<std::string_view> setting_variables() {
+  std::vector<std::string_view> names(kRows.size());
+  std::ranges::transform(kRows, names.begin(), &Row::variable);
+  return names;
 }
 
 }  // namespace kiln

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/os/environment.h"
+#include "common/config/checkout.h"
 
 namespace kiln {
 
@@ -19,7 +19,8 @@ struct Settings {
   Strings extra_variables;
   bool ignore_source_times = false;
   Strings base_dir;
-  std::optional<uint64_t> jobs;  // Unset, like the next, where the machine decides.
+  bool maps_found_roots = false;  // base_dir is "auto".
+  std::optional<uint64_t> jobs;   // Unset, like the next, where the machine decides.
   std::optional<uint64_t> max_memory;
   bool split_nvcc = true;
   enum class Cutoff { Off, On, Always };
@@ -49,13 +50,19 @@ struct Settings {
   std::vector<Choice> choices;
   Strings files;  // Where kiln.toml was looked for.
   std::string warning;
+  Checkout checkout;
 };
 
 // As in 500M, 20G or 1.5TiB.
 std::optional<uint64_t> parse_size(std::string_view spelled);
 
-// Defaults, then the user's kiln.toml, then the cache directory's, then KILN_* variables.
+// Defaults, then the user's kiln.toml, then the cache directory's, then the project's, then KILN_* variables.
+// The project is that of the compiler's `arguments`, or else that of the working directory.
 // A wrong setting throws, naming the key, where it was set and what is allowed.
-Settings load_settings(const Environment& environment, const std::string& working_directory);
+Settings load_settings(const Environment& environment, const std::string& working_directory,
+                       const Strings& arguments = {});
+
+// The variables of the settings.
+std::vector<std::string_view> setting_variables();
 
 }  // namespace kiln

@@ -32,6 +32,7 @@ class Parting final : public BitstreamVisitor {
     if (!unplaced_.empty()) throw std::out_of_range("a position outside a module");
     flush();
     ir_.rest = rest_.finish();
+    ir_.paths = paths_.finish();
     return std::move(ir_);
   }
 
@@ -73,18 +74,18 @@ class Parting final : public BitstreamVisitor {
 
     if (block == kFunctionBlock && code == kDebugLocation)
       take_line(values.at(3), values.at(1), values.at(2));
-    if (block == kMetadataBlock) add_metadata(values, blob);
+    if (block == kMetadataBlock && code == kStrings)
+      return add_strings(values.at(1), blob.substr(0, values.at(2)), blob.substr(values.at(2)));
+    if (block == kMetadataBlock) add_metadata(values);
     pending_.insert(pending_.end(), {values.size(), blob.size()});
     pending_.insert(pending_.end(), values.begin(), values.end());
     if (!blob.empty() || pending_.size() > kFlushSize) flush();
     if (!blob.empty()) rest_.add(blob);
   }
 
-  void add_metadata(std::vector<uint64_t>& values, std::string_view blob) {
+  void add_metadata(std::vector<uint64_t>& values) {
     constexpr uint64_t kHasOneFieldOfFlags = 4;
     const uint64_t code = values[0];
-    if (code == kStrings)
-      return add_strings(values.at(1), blob.substr(0, values.at(2)), blob.substr(values.at(2)));
     if (contains(kUnnumbered, code)) return;
     Node& node = nodes_.emplace_back();
     if (code == kFile) {
@@ -103,9 +104,13 @@ class Parting final : public BitstreamVisitor {
   }
 
   void add_strings(uint64_t count, std::string_view lengths, std::string_view letters) {
+    pending_.insert(pending_.end(), {UINT64_MAX - 2, count});
+    flush();
     for (BitReader bits(lengths); count > 0; --count) {
       const uint64_t length = bits.variable(6);
-      nodes_.push_back({letters.substr(0, length)});
+      const std::string_view text = nodes_.emplace_back(Node{letters.substr(0, length)}).text;
+      if (text.starts_with('/')) paths_.add_field(text);
+      rest_.add_field(text.starts_with('/') ? "/" : text);
       letters = letters.substr(length);
     }
   }
@@ -140,6 +145,7 @@ class Parting final : public BitstreamVisitor {
 
   IrPositions ir_;
   Hasher rest_;
+  Hasher paths_;
   std::vector<uint64_t> pending_;
   std::vector<Node> nodes_;
   size_t module_nodes_ = 0;
@@ -214,6 +220,7 @@ Digest digest_without_lines(const IrPositions& ir, bool for_line_info) {
   lines.emplace_back(0, 0);  // So that only "no line" has the first rank.
   Hasher hasher;
   hasher.add_field(ir.rest.view());
+  if (for_line_info) hasher.add_field(ir.paths.view());
   add_values(hasher, ranks_of(lines));
   add_values(hasher, first_places_of(places));
   return hasher.finish();

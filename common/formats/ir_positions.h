@@ -17,7 +17,8 @@ struct IrPositions {
     uint64_t column = 0;
   };
 
-  Digest rest;  // It covers the files' names and the columns too.
+  Digest rest;   // It covers the columns too.
+  Digest paths;  // Of the absolute ones, which reach the code only as line information.
   Strings files;
   std::vector<Position> positions;
 };
@@ -27,8 +28,9 @@ inline constexpr size_t kMaxIrSize = size_t{1} << 30;
 // Nothing if it is not bitcode whose positions can all be traced to their files.
 std::optional<IrPositions> read_ir_positions(std::string_view bitcode);
 
-// Equal for two IRs that differ only in lines that have moved, and kept their order within each file.
-// With `for_line_info`, positions in different files must also be equal in both or in neither.
+// Equal for two IRs that differ only in lines that have moved, and kept their order within each file, or
+// in the paths of their files. With `for_line_info`, the paths count, and positions in different files must
+// also be equal in both or in neither.
 Digest digest_without_lines(const IrPositions& ir, bool for_line_info);
 
 // Turns PTX that was made from `before` into what `after` would give. The two have the same digest.

@@ -26,6 +26,13 @@ pb::Statistics send(const Settings& settings, pb::Control control, int64_t timeo
   return DaemonClient(settings).ask(request, timeout_ns).statistics();
 }
 
+void finish_uploads(const DaemonClient& daemon) {
+  pb::Request request;
+  request.set_control(pb::FINISH_UPLOADS);
+  const pb::Reply reply = daemon.ask(request, kTimeoutNs);
+  for (const std::string& notice : reply.notices()) say(notice);
+}
+
 }  // namespace
 
 void show_statistics(const StatisticsOptions& options) {
@@ -108,14 +115,16 @@ void start_daemon() {
   fmt::print("The daemon for {} is running.\n", settings.dir);
 }
 
+void finish_build(const std::string& name) {
+  const Settings settings = current_settings();
+  const Events events = events_of_last_build(settings, name);
+  finish_uploads(DaemonClient(settings));
+  say(events.empty() ? "no compile came through kiln" : summarise_build(events));
+}
+
 void stop_daemon() {
   const DaemonClient daemon(current_settings());
-  if (daemon.is_running(kTimeoutNs)) {
-    pb::Request request;
-    request.set_control(pb::FINISH_UPLOADS);
-    const pb::Reply reply = daemon.ask(request, kTimeoutNs);
-    for (const std::string& notice : reply.notices()) say(notice);
-  }
+  if (daemon.is_running(kTimeoutNs)) finish_uploads(daemon);
   const bool was_running = daemon.stop(kTimeoutNs);
   fmt::print("{}\n", was_running ? "The daemon has stopped." : "No daemon is running.");
 }

@@ -23,5 +23,7 @@ void clear_cache();
 void show_settings();
 void start_daemon();
 void stop_daemon();
+// The end of `kiln run`.
+void finish_build(const std::string& name);
 
 }  // namespace kiln

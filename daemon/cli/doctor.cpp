@@ -5,6 +5,7 @@
 
 #include <array>
 #include <filesystem>
+#include <numeric>
 
 #include "common/config/cache_format.h"
 #include "common/os/process.h"
@@ -14,6 +15,35 @@
 namespace kiln {
 namespace {
 
+size_t edit_distance(std::string_view first, std::string_view second) {
+  std::vector<size_t> row(second.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : first) {
+    size_t diagonal = row[0]++;
+    for (size_t at = 1; at < row.size(); ++at)
+      diagonal = std::exchange(
+          row[at], std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter == second[at - 1] ? 0 : 1)}));
+  }
+  return row.back();
+}
+
+void check_variables(Diagnosis& diagnosis) {
+  // kiln's own, and those of the services in deploy/.
+  constexpr std::array<std::string_view, 6> kOthers = {kBuildVariable, "KILN_NVCC_PATH", "KILN_TLOG_DIR",
+                                                       "KILN_FARM",    "KILN_TLS",       "KILN_WORKER_FLAGS"};
+  const std::vector<std::string_view> known = setting_variables();
+  const Environment environment = Environment::of_this_process();
+  for (const std::string_view assignment : environment.assignments()) {
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    const std::string upper = upper_case(name);
+    if (!upper.starts_with("KILN_") || contains(known, name) || contains(kOthers, name)) continue;
+    const std::string_view nearest =
+        std::ranges::min(known, {}, [&](std::string_view other) { return edit_distance(upper, other); });
+    diagnosis.warn("settings", std::string(name) + " is set, but is no variable of kiln",
+                   "The nearest is " + std::string(nearest) + ". `kiln config` lists the settings.");
+  }
+}
+
 std::optional<Settings> check_settings(Diagnosis& diagnosis) {
   try {
     Settings settings = load_settings(Environment::of_this_process(), own_directory());
@@ -22,6 +52,7 @@ std::optional<Settings> check_settings(Diagnosis& diagnosis) {
       if (choice.origin != "default") chosen += (chosen.empty() ? "" : ", ") + choice.key;
     }
     diagnosis.ok("settings", chosen.empty() ? "all are defaults" : "set: " + chosen);
+    check_variables(diagnosis);
     if (!settings.warning.empty())
       diagnosis.warn("settings", settings.warning, "Copy what you want of it into your own kiln.toml.");
     if (settings.disable)

@@ -14,9 +14,9 @@ pb::Findings inspect(const Settings& settings, const pb::Inspection& inspection)
   return findings;
 }
 
-Events events_of_last_build(const Settings& settings) {
+Events events_of_last_build(const Settings& settings, const std::string& name) {
   pb::Inspection inspection;
-  inspection.mutable_last_build();
+  inspection.mutable_last_build()->set_build(name);
   const pb::Findings findings = inspect(settings, inspection);
   return {findings.events().begin(), findings.events().end()};
 }

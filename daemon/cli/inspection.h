@@ -7,6 +7,6 @@ namespace kiln {
 
 // These throw if the daemon cannot answer.
 pb::Findings inspect(const Settings& settings, const pb::Inspection& inspection);
-Events events_of_last_build(const Settings& settings);
+Events events_of_last_build(const Settings& settings, const std::string& name = "");
 
 }  // namespace kiln

@@ -36,6 +36,26 @@ struct Invocation {
     std::string host_compiler;
   };
 
+  // Names that the key leaves out, since a hit can give its files any.
+  struct FreeNames {
+    struct Word {
+      size_t index;  // Among `arguments`.
+      size_t start;  // Of the name within it.
+    };
+    std::vector<Word> words;
+    std::string depfile;
+    std::string target;  // As the depfile spells it.
+  };
+  // For a command with several sources, or with sources and a link. Nothing else of it counts then.
+  struct Split {
+    std::vector<Strings> parts;  // The arguments of a compile for each source.
+    uint32_t jobs = 1;           // How many may run at once, or 0 for one on each core.
+    Strings link;
+    Strings link_dry_run;
+    Strings check;
+    bool stops_at_failure = false;
+  };
+
   Kind kind = Kind::Gnu;
   std::string source;  // For a device link, its first input.
   std::string output;
@@ -47,14 +67,13 @@ struct Invocation {
   NvccDepfile depfile;
   Named named;
   Strings variables;  // That its options name.
-  // If it has several sources, these are the arguments of a compile for each, and nothing else counts but
-  // `jobs`: how many may run at once, or 0 for one on each core.
-  std::vector<Strings> parts;
-  uint32_t jobs = 1;
+  Split split;
+  FreeNames free_names;
   bool is_for_windows = false;   // The compiler is a Windows program.
   bool is_preprocessed = false;  // Its source goes through no preprocessor.
   bool arguments_hold_response_files = false;
-  bool may_hide_paths = false;  // Run whole, it can write a path where no search finds it.
+  bool may_hide_paths = false;      // Run whole, it can write a path where no search finds it.
+  bool precompiles_header = false;  // For gcc or clang.
   bool targets_this_cpu = false;
   bool targets_this_gpu = false;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 
 #include "common/base/digest.h"
@@ -29,7 +30,16 @@ bool follows_current_rules(const Parts& parts) {
 }
 
 struct Key {
+  // A compile waits only for one whose result it can expect to use.
+  Digest for_lease() const {
+    if (!of_checkout) return digest;
+    return digest_of((keeps_paths ? *of_checkout : digest).raw() + names);
+  }
+
   Digest digest;
+  std::optional<Digest> of_checkout;  // For a command's results that no other checkout can use.
+  bool keeps_paths = false;
+  std::string names;                                      // Stands for the names that the digests leave out.
   google::protobuf::RepeatedPtrField<pb::KeyPart> parts;  // For explaining how two keys differ.
 };
 

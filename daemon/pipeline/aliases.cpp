@@ -26,6 +26,10 @@ std::vector<Alias> Aliases::of(const pb::Report& report, const ParsedCommand& pa
     std::ranges::replace(sources, cutoff.stored_ir(), cutoff.from_ir().inputs(0));
   std::vector<Alias> aliases;
   if (std::optional<Alias> by_ir = under(cutoff.from_ir(), sources, parsed, entry)) {
+    // The IR shows all that the front end passes on to the PTX.
+    pb::Place& place = *by_ir->entry.mutable_inputs()->mutable_place();
+    place.clear_passing();
+    if (place.names_are_passing()) place.clear_names();
     aliases.push_back(std::move(*by_ir));
     if (report.has_farm()) aliases.push_back({cutoff_mark(step)});
   } else if (cutoff.has_earlier() && costs_.is_worth_comparing(step)) {
@@ -41,6 +45,8 @@ std::optional<Alias> Aliases::under(const pb::Step& alias, const Strings& source
   const Result<Key> key = step_key(parsed, alias, digests_);
   if (!key) return std::nullopt;
   Alias made{key->digest, entry};
+  if (pb::Place& place = *made.entry.mutable_inputs()->mutable_place(); place.has_names())
+    place.set_names(key->names);
   pb::Outputs& outputs = *made.entry.mutable_outputs();
   outputs.clear_text();
   outputs.clear_files();

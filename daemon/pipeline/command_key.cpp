@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/base/path_map.h"
+#include "common/protocol/roots.h"
 #include "daemon/compilers/driver/prefix_maps.h"
 #include "daemon/compilers/tools/variables.h"
 #include "daemon/inputs/files/machine.h"
@@ -11,31 +11,42 @@
 namespace kiln {
 namespace {
 
+// clang refuses any other value, even where no macro asks for the time.
+bool is_valid_date(std::string_view value) {
+  constexpr size_t kMaxDigits = 11;
+  return !value.empty() && value.size() <= kMaxDigits &&
+         value.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_left_to_entries(std::string_view name, std::string_view value, const ParsedCommand& parsed) {
+  return counts_by_effect(name) && parsed.command.observer() == pb::SYSTEM_CALLS &&
+         parsed.invocation.kind != Invocation::Kind::Cl && (name != kSourceDate || is_valid_date(value));
+}
+
 // Names the roots by number wherever that cannot hide a difference between two checkouts.
 class SharedKey {
  public:
-  SharedKey(const pb::Command& command, const Driver& driver)
-      : command_(command), path_map_(command.roots()) {
+  explicit SharedKey(const ParsedCommand& parsed) : command_(parsed.command), roots_(command_) {
+    const pb::Command& command = command_;
     const Environment environment(command.environment());
     add_exact(kRulesPart, kRules);
     if (!code_page_identity().empty()) add_exact("code page", placeholder_for(code_page_identity()));
+    add_exact("base_dir", command.maps_for_debugger() ? "auto" : roots_.are_mapped() ? "set" : "");
     add_exact("roots", std::to_string(command.roots_size()));
     add_path("directory", command.directory());
     add_path("PWD", command.directory_alias().empty() ? command.directory() : command.directory_alias());
-    // From above a root, a relative path can reach into it.
-    is_tied_ = path_map_.index_of(command.directory()) &&
-               std::ranges::any_of(path_map_.directories(), [&](const std::string& root) {
-                 return root != command.directory() && is_within(root, command.directory());
-               });
     std::vector<std::string_view> assignments;
     for (const std::string_view assignment : environment.assignments()) {
       const std::string_view name = assignment.substr(0, assignment.find('='));
-      const bool is_spent = driver.absorbs_variable(name, command);
-      if ((affects_compile(name) && !is_spent) || contains(command.extra_variables(), name))
-        assignments.push_back(assignment);
+      const bool counts =
+          affects_compile(name) && !parsed.driver.absorbs_variable(name, command) &&
+          !is_left_to_entries(name, assignment.substr(std::min(name.size() + 1, assignment.size())), parsed);
+      if (counts || contains(command.extra_variables(), name)) assignments.push_back(assignment);
     }
     std::ranges::sort(assignments);
-    for (const std::string_view assignment : assignments) add_variable(assignment);
+    // The compiler tells its steps where it is.
+    for (const std::string_view assignment : assignments)
+      command.has_step() ? add_variable(roots_.without_toolkit(assignment)) : add_variable(assignment);
   }
 
   void add_variable(std::string_view assignment) {
@@ -45,50 +56,73 @@ class SharedKey {
         : add_exact("variable", assignment, std::string(name) + '=' + placeholder_for(assignment));
   }
 
-  void tie_to_checkout() { is_tied_ = true; }
+  void tie_to_checkout() { tied_ |= roots_.of_checkout(); }
 
   void add_exact(std::string_view name, std::string_view text, std::optional<std::string_view> shown = {}) {
-    is_tied_ |= path_map_.to_portable(text) != text;
+    tied_ |= roots_.all().held_in(text);
     key_.add(name, text, shown.value_or(text));
   }
   void add_long_text(std::string_view name, std::string_view text) {
-    const std::string hidden = path_map_.to_portable(text);
+    const std::string hidden = roots_.to_portable(text);
     key_.add(name, hidden, placeholder_for(hidden));
   }
   void add_path(std::string_view name, std::string_view text) {
-    const std::string hidden = path_map_.to_portable(text);
+    const std::string hidden = roots_.to_portable(text);
     // A root that was not taken for one could still lead another checkout to this one's files.
-    is_tied_ |= std::ranges::any_of(path_map_.directories(),
-                                    [&](const std::string& root) { return has_text(hidden, root + '/'); });
+    const Strings& directories = roots_.all().directories();
+    for (size_t index = 0; index < directories.size() && contains(hidden, '/'); ++index) {
+      const size_t at = hidden.find(directories[index]);
+      if (at != std::string::npos && has_text(hidden, directories[index] + '/')) tied_ |= root_bit(index);
+    }
+    // Nor may a path that looks numbered pass for one that is.
+    if (command_.keeps_paths() && has_text(text, kNumberedRoots)) tied_ = roots_.every();
     key_.add(name, hidden);
   }
 
   template <typename Range>
-  void add_arguments(const Range& arguments) {
-    bool follows_define = false;
+  void add_arguments(const Range& arguments, const Invocation::FreeNames& free_names = {}) {
+    std::string_view previous;
+    size_t index = 0;
     for (const std::string& argument : arguments) {
       // A macro's value can reach the object in any form.
-      const auto marks_define = [&](const char* mark) { return has_text(' ' + argument, mark); };
-      if (follows_define ||
-          std::ranges::any_of(std::array{" -D", "=-D", ",-D", "\"-D", "--define-macro"}, marks_define)) {
+      const auto marks_define = [&](const char* mark) { return has_text(argument, mark); };
+      const auto name = std::ranges::find(free_names.words, index++, &Invocation::FreeNames::Word::index);
+      if (name != free_names.words.end()) {
+        key_.add("argument", argument.substr(0, name->start) + "NAME");
+      } else if (previous == "-D" || previous == "--define-macro" || argument.starts_with("-D") ||
+                 std::ranges::any_of(std::array{" -D", "=-D", ",-D", "\"-D", "--define-macro"},
+                                     marks_define)) {
         add_exact("argument", argument);
       } else {
         add_path("argument", argument);
       }
-      follows_define = argument == "-D" || argument == "--define-macro";
+      if (names_system_headers(previous) || names_system_headers(argument)) tie_roots_shorter_than(argument);
+      previous = argument;
     }
   }
 
   Key finish() && {
-    for (const std::string& root : command_.roots()) key_.add("root", is_tied_ ? root : "");
+    for (int index = 0; index < command_.roots_size(); ++index)
+      key_.add("root", (tied_ & root_bit(index)) != 0 ? command_.roots(index) : "");
     return std::move(key_).finish_with_parts();
   }
 
+  const Roots& roots() const { return roots_; }
+
  private:
+  // gcc takes a system header's real path in place of a longer, relative one.
+  void tie_roots_shorter_than(std::string_view argument) {
+    const size_t start = argument.find("..");
+    if (start == std::string_view::npos || argument.find('/') < start) return;
+    for (int index = 0; index < command_.roots_size(); ++index) {
+      if (command_.roots(index).size() <= argument.size() - start) tied_ |= root_bit(index) & roots_.kept();
+    }
+  }
+
   const pb::Command& command_;
-  PathMap path_map_;
+  const Roots roots_;
   KeyBuilder key_;
-  bool is_tied_ = false;
+  RootSet tied_ = 0;
 };
 
 }  // namespace
@@ -97,31 +131,42 @@ Result<Key> key_of(const ParsedCommand& parsed, FileDigests& digests) {
   const pb::Command& command = parsed.command;
   const Invocation& invocation = parsed.invocation;
   if (command.has_step()) return step_key(parsed, command.step(), digests);
-  const std::optional<Digest> source = digests.of(join_path(command.directory(), invocation.source));
+  const std::string source_path = join_path(command.directory(), invocation.source);
+  const std::optional<Digest> source = digests.of(source_path);
   if (!source) return Uncacheable{Reason::UnreadableSource, invocation.source};
-  SharedKey key(command, parsed.driver);
+  SharedKey key(parsed);
+  const Roots& roots = key.roots();
   key.add_path("compiler", command.compiler());
   key.add_exact("source", source->hex(), source->hex().substr(0, 12));
-  key.add_arguments(invocation.arguments);
+  key.add_arguments(invocation.arguments, invocation.free_names);
+  key.add_exact("extension", extension_of(invocation.output));
   for (const Invocation::ResponseFile& file : invocation.response_files) {
     if (!invocation.arguments_hold_response_files) key.add_long_text("response file", file.text);
   }
   for (const std::string& name : invocation.variables)
     key.add_variable((name + '=').append(Environment(command.environment()).value_or(name, "")));
-  if (maps_part_of_a_root(invocation, PathMap(command.roots()))) key.tie_to_checkout();
+  if (maps_part_of_a_root(invocation, roots.all())) key.tie_to_checkout();
   if (invocation.targets_this_cpu) key.add_exact("cpu", cpu_identity(), placeholder_for(cpu_identity()));
   if (invocation.targets_this_gpu)
     key.add_exact("gpu", parsed.driver.key_part_of_probe(command.probe_output()));
-  return std::move(key).finish();
+
+  const Invocation::FreeNames& free = invocation.free_names;
+  const std::string names = roots.to_portable(invocation.output + '\n' + free.depfile + '\n' + free.target);
+  const bool has_checkout = roots.of_checkout() != 0;
+  Key made = std::move(key).finish();
+  made.names = digest_of(names).raw();
+  made.keeps_paths = command.keeps_paths();
+  if (has_checkout) made.of_checkout = digest_of(made.digest.raw() + command.roots(0));
+  return made;
 }
 
 Result<Key> step_key(const ParsedCommand& parsed, const pb::Step& step, FileDigests& digests) {
   const pb::Command& command = parsed.command;
-  SharedKey key(command, parsed.driver);
+  SharedKey key(parsed);
   key.add_exact("step", step.tool());
   key.add_arguments(step.key_parts());
   if (maps_part_of_a_root({.arguments = {step.key_parts().begin(), step.key_parts().end()}},
-                          PathMap(command.roots())))
+                          key.roots().all()))
     key.tie_to_checkout();
   key.add_exact("outputs", std::to_string(step.outputs_size()));  // An entry names them by number.
   std::vector<Digest> contents;
@@ -138,7 +183,9 @@ Result<Key> step_key(const ParsedCommand& parsed, const pb::Step& step, FileDige
     key.add_exact("in that form", in_form ? "yes" : "no");
   }
   for (const Digest& digest : contents) key.add_exact("input", digest.hex());
-  return std::move(key).finish();
+  Key made = std::move(key).finish();
+  made.names = step.module_id().object();
+  return made;
 }
 
 }  // namespace kiln

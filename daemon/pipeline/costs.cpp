@@ -1,7 +1,7 @@
 #include "daemon/pipeline/costs.h"
 
-#include "common/base/path_map.h"
 #include "common/base/text.h"
+#include "common/protocol/roots.h"
 #include "daemon/compilers/registry/drivers.h"
 #include "daemon/model/key.h"
 
@@ -39,9 +39,8 @@ Digest history_key_of(const pb::Step& step) {
 Digest history_key_of(const ParsedCommand& parsed) {
   const pb::Command& command = parsed.command;
   if (command.has_step()) return history_key_of(command.step());
-  return digest_of(
-      "history of " +
-      PathMap(command.roots()).to_portable(absolute_path(command.directory(), parsed.invocation.source)));
+  return digest_of("history of " + Roots(command).mapped().to_portable(
+                                       absolute_path(command.directory(), parsed.invocation.source)));
 }
 
 std::string cutoff_arguments(const pb::Step& step) {

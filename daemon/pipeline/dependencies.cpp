@@ -1,6 +1,7 @@
 #include "daemon/pipeline/dependencies.h"
 
 #include "common/base/path_map.h"
+#include "daemon/pipeline/result_recorder.h"
 
 namespace kiln {
 
@@ -15,7 +16,7 @@ pb::Dependencies dependencies_of(const pb::Entry& entry, const pb::Command& comm
     }
   }
   for (const pb::OutputFile& file : entry.outputs().files())
-    dependencies.add_outputs(path_map.to_local(file.path()));
+    dependencies.add_outputs(path_for(file, command, invocation));
   return dependencies;
 }
 

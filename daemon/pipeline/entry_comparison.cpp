@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/digest.h"
+#include "common/os/files.h"
 #include "daemon/compilers/tools/variables.h"
 #include "daemon/inputs/review/path_kinds.h"
 
@@ -19,18 +20,22 @@ std::string short_digest(std::string_view raw) {
 
 // An entry, by name.
 struct Facts {
-  explicit Facts(const pb::Entry& entry) {
-    for (const pb::KeyPart& part : entry.key_parts()) add(part);
-    for (const pb::Directory& directory : entry.inputs().directories()) add(directory);
-    for (const pb::Variable& variable : entry.inputs().variables())
+  Facts(const pb::Entry& entry, const PathMap& path_map) {
+    for (const pb::KeyPart& part : entry.key_parts()) add(part, path_map.to_local(part.text()));
+    for (const pb::Directory& directory : entry.inputs().directories())
+      add(directory, path_map.to_local(directory.path()));
+    for (const pb::Variable& variable : entry.inputs().variables()) {
+      const bool is_hidden = variable.has_value_digest() && variable.value().empty();
       hidden_variables[variable.name()] =
-          variable.has_value_digest() ? "#" + short_digest(variable.value_digest()) : "";
+          is_hidden ? "#" + short_digest(variable.value_digest()) : variable.value();
+    }
     for (const auto& program : entry.inputs().path_search().programs())
-      programs[program.name()] = std::string(trimmed(replace_all(program.found(), {"\0", 1}, " ")));
+      programs[program.name()] = trimmed(replace_all(path_map.to_local(program.found()), {"\0", 1}, " "));
+    for (const pb::LibrarySearch& search : entry.inputs().library_searches())
+      searches[search.variable()] = '#' + short_digest(search.found_digest());
   }
 
-  void add(const pb::KeyPart& part) {
-    const std::string& text = part.text();
+  void add(const pb::KeyPart& part, const std::string& text) {
     const size_t sign = text.find('=');
     if (part.name() == "argument") {
       arguments.push_back(text);
@@ -41,18 +46,17 @@ struct Facts {
     }
   }
 
-  void add(const pb::Directory& directory) {
+  void add(const pb::Directory& directory, const std::string& folder) {
     for (const std::string_view name : split(directory.absent(), '\0')) {
-      if (!name.empty()) absent.insert(join_path(directory.path(), name));
+      if (!name.empty()) absent.insert(join_path(folder, name));
     }
     const std::vector<std::string_view> pairs = split(directory.links(), '\0');
-    for (size_t at = 0; at + 1 < pairs.size(); at += 2)
-      links[join_path(directory.path(), pairs[at])] = pairs[at + 1];
+    for (size_t at = 0; at + 1 < pairs.size(); at += 2) links[join_path(folder, pairs[at])] = pairs[at + 1];
     const std::vector<std::string_view> names = split(directory.files(), '\0');
     const size_t count =
         std::min({names.size(), directory.flags().size(), directory.digests().size() / sizeof(Digest)});
     for (size_t index = 0, timed = 0; index < count; ++index) {
-      const std::string path = join_path(directory.path(), names[index]);
+      const std::string path = join_path(folder, names[index]);
       files[path] =
           short_digest(std::string_view(directory.digests()).substr(index * sizeof(Digest), sizeof(Digest)));
       if ((directory.flags()[index] & pb::EXECUTABLE) != 0) executables.insert(path);
@@ -70,29 +74,28 @@ struct Facts {
   }
 
   Strings arguments;
-  Values parts, variables, hidden_variables, programs, files, times, links;
+  Values parts, variables, hidden_variables, programs, searches, files, times, links;
   std::set<std::string> absent, executables;
 };
 
 class Comparison {
  public:
-  Comparison(const pb::Entry& before, const pb::Entry& after, const std::string& source,
-             const PathMap& path_map)
+  Comparison(const pb::Entry& before, const pb::Entry& after, std::string source, const PathMap& path_map,
+             const PathMap& old_map)
       : old_inputs_(before.inputs()),
         new_inputs_(after.inputs()),
-        old_(before),
-        new_(after),
-        source_(path_map.to_portable(source)),
-        path_map_(path_map) {}
+        old_(before, old_map),
+        new_(after, path_map),
+        source_(std::move(source)) {}
 
   Changes run() && {
+    compare_part("base_dir", "setting", "base_dir");
     compare_part("compiler", "tool", "the compiler");
     if (!compare_part("directory", "directory", "the working directory"))
       compare_part("PWD", "variable", "PWD");
-    if (!compare_part("roots", "directory", "the number of base directories") && changes_.empty())
-      compare_part("root", "directory", "the base directories");
     compare_variables();
     if (!compare_arguments()) compare_part("response file", "flag", "a response file's text");
+    compare_part("extension", "flag", "the output's extension");
     compare_part("source", "source", source_);
     for (const char* property : {"cpu", "gpu", "code page"}) {
       if (old_.parts.contains(property) && new_.parts.contains(property))
@@ -101,6 +104,7 @@ class Comparison {
     compare_files();
     compare_common(old_.links, new_.links, "symlink");
     compare_hidden_variables();
+    compare_common(old_.searches, new_.searches, "variable");
     for (const auto& [name, before, after] :
          {std::tuple("cpu", &old_inputs_.processor(), &new_inputs_.processor()),
           std::tuple("host", &old_inputs_.host(), &new_inputs_.host())}) {
@@ -112,13 +116,14 @@ class Comparison {
     if (old_inputs_.has_terminal() && new_inputs_.has_terminal() &&
         old_inputs_.terminal() != new_inputs_.terminal())
       add("terminal", "its widths", old_inputs_.terminal(), new_inputs_.terminal());
+    if (changes_.empty() && !compare_part("roots", "directory", "the number of roots"))
+      compare_part("root", "checkout", "a macro, a variable or a prefix map, which names it");
     return std::move(changes_);
   }
 
  private:
   void add(std::string_view kind, std::string_view name, std::string_view before, std::string_view after) {
-    add_change(changes_, kind, path_map_.to_local(name), path_map_.to_local(before),
-               path_map_.to_local(after));
+    add_change(changes_, kind, name, before, after);
   }
 
   bool compare_part(const char* part, const char* kind, std::string_view name) {
@@ -151,7 +156,8 @@ class Comparison {
         old_inputs_.variable_readers() == new_inputs_.variable_readers()) {
       for (auto [from, to] : {std::pair(&old_, &new_), std::pair(&new_, &old_)}) {
         for (const auto& [name, value] : from->hidden_variables) {
-          if (!contains(presentation_variables(), name)) to->hidden_variables.try_emplace(name);
+          if (!contains(presentation_variables(), name) && !counts_by_effect(name))
+            to->hidden_variables.try_emplace(name);
         }
       }
     }
@@ -212,7 +218,7 @@ class Comparison {
       }
     }
     for (const auto& [path, digest] : old_.files) {
-      if (new_.lacks(path)) add("deleted_header", path, digest, "");
+      if (new_.lacks(path) && !lstat_file(path)) add("deleted_header", path, digest, "");
     }
   }
 
@@ -221,7 +227,6 @@ class Comparison {
   Facts old_;
   Facts new_;
   const std::string source_;
-  const PathMap& path_map_;
   std::string flags_in_variables_;
   Changes changes_;
 };
@@ -241,8 +246,19 @@ void add_change(Changes& changes, std::string_view kind, std::string_view name, 
 }
 
 Changes changes_between(const pb::Entry& before, const pb::Entry& after, const std::string& source,
-                        const PathMap& path_map) {
-  return Comparison(before, after, source, path_map).run();
+                        const PathMap& path_map, const PathMap& old_map) {
+  return Comparison(before, after, source, path_map, old_map).run();
+}
+
+std::string base_dir_of(const pb::Entry& entry) {
+  const auto part = std::ranges::find(entry.key_parts(), "base_dir", &pb::KeyPart::name);
+  return part == entry.key_parts().end() ? "" : part->text();
+}
+
+void blame_other_checkout(Changes& changes) {
+  for (pb::Change& change : changes) {
+    if (change.kind().ends_with("header")) change.set_kind("other_checkout");
+  }
 }
 
 }  // namespace kiln

@@ -1,8 +1,8 @@
 #include "daemon/pipeline/entry_review.h"
 
 #include "common/base/digest.h"
-#include "common/base/path_map.h"
 #include "daemon/compilers/driver/side_outputs.h"
+#include "daemon/pipeline/result_recorder.h"
 
 namespace kiln {
 namespace {
@@ -18,12 +18,11 @@ bool is_whole(const pb::Directory& directory) {
 }  // namespace
 
 bool is_safe_entry(const pb::Entry& entry, const pb::Command& command, const Invocation& invocation) {
-  const PathMap path_map(command.roots());
   const auto is_expected = [&](const pb::OutputFile& file) {
     if (file.digest().size() != sizeof(Digest)) return false;
     return file.has_step_output()
                ? file.step_output() < static_cast<uint32_t>(command.step().outputs_size())
-               : may_write(invocation, command.directory(), path_map.to_local(file.path()));
+               : may_write(invocation, command.directory(), path_for(file, command, invocation));
   };
   return !entry.outputs().files().empty() && std::ranges::all_of(entry.outputs().files(), is_expected) &&
          std::ranges::all_of(entry.inputs().directories(), is_whole);

@@ -1,5 +1,6 @@
 #include "daemon/pipeline/events.h"
 
+#include "common/config/checkout.h"
 #include "common/os/files.h"
 #include "daemon/compilers/registry/drivers.h"
 #include "daemon/inputs/review/trace_review.h"
@@ -26,6 +27,10 @@ pb::Event event_of(pb::Event::Outcome outcome, const pb::Command& command, const
   event.set_step(command.step().tool());
   for (std::string& name : architectures_of(command)) event.add_architectures(std::move(name));
   if (command.has_step()) return event;
+  for (const std::string_view assignment : command.environment()) {
+    if (assignment.starts_with(kBuildVariable) && assignment.substr(kBuildVariable.size()).starts_with('='))
+      event.set_build(std::string(split(assignment.substr(kBuildVariable.size() + 1), ':')[0]));
+  }
   event.set_compiler(program_name(command.compiler()));
   if (invocation == nullptr) return event;
   event.set_source(absolute_path(command.directory(), invocation->source));

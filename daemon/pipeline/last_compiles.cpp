@@ -1,6 +1,6 @@
 #include "daemon/pipeline/last_compiles.h"
 
-#include "daemon/model/reason.h"
+#include "daemon/inputs/facts/place.h"
 
 namespace kiln {
 namespace {
@@ -13,9 +13,41 @@ std::string source_of(const pb::Command& command, const Invocation& invocation) 
 
 // One source may be compiled to several objects.
 Digest object_key(const pb::Command& command, const Invocation& invocation) {
-  return digest_of(PathMap(command.roots())
-                       .to_portable("last compile of " + source_of(command, invocation) + " to " +
-                                    absolute_path(command.directory(), invocation.output)));
+  return digest_of("last compile of " + source_of(command, invocation) + " to " +
+                   absolute_path(command.directory(), invocation.output));
+}
+
+template <typename Parts>
+std::string text_of_source(const Parts& parts) {
+  const auto part = std::ranges::find(parts, "source", &pb::KeyPart::name);
+  return part == parts.end() ? "" : part->text();
+}
+
+Changes compare(const LastCompiles::Last& last, const pb::Entry& before, const pb::Entry& now,
+                const pb::Command& command, const std::string& source) {
+  const PathMap path_map(command.roots());
+  Changes by_number = changes_between(before, now, source, path_map, path_map);
+  if (!last.is_of_this_checkout) blame_other_checkout(by_number);
+  if (!last.is_of_this_checkout || std::ranges::equal(last.history.roots(), command.roots()))
+    return by_number;
+  // Where the roots have been chosen anew, a number means another directory than before.
+  const auto flags_in = [](const Changes& changes) {
+    return std::ranges::count(changes, "flag", &pb::Change::kind);
+  };
+  Changes by_path = changes_between(before, now, source, path_map, PathMap(last.history.roots()));
+  const bool is_anew = last.history.roots_size() != command.roots_size() ||
+                       base_dir_of(before) != base_dir_of(now) || flags_in(by_path) < flags_in(by_number);
+  if (is_anew && by_path.empty()) add_change(by_path, "directory", "the roots");
+  return is_anew ? by_path : by_number;
+}
+
+// Why an entry that agrees in all else does not fit this place.
+void add_misfit(const pb::Place& place, const pb::Command& command, const Key& key, Changes& changes) {
+  const Roots roots(command);
+  const Result<RootSet> unproven = check_place(place, roots, key.names);
+  if (unproven && *unproven == 0) return;
+  const std::string_view kind = (unproven ? depends_on_checkout(place, roots) : unproven.why()).change_kind;
+  add_change(changes, kind, kind == "checkout" ? place.cause() : "");
 }
 
 }  // namespace
@@ -27,14 +59,16 @@ Digest source_key(const std::string& source, const PathMap& path_map) {
 void LastCompiles::note(const pb::Command& command, const Invocation& invocation, const Key& key,
                         const std::string& entry, const std::string& unstored) {
   const Digest state = digest_of(key.digest.raw() + entry + unstored);
-  const std::array names = {object_key(command, invocation),
-                            source_key(source_of(command, invocation), PathMap(command.roots()))};
+  const std::string source = source_of(command, invocation);
+  const std::array names = {object_key(command, invocation), source_key(source, PathMap(Strings())),
+                            source_key(source, PathMap(command.roots()))};
   const std::lock_guard lock(mutex_);
   if (noted_.size() > kMaxNoted) noted_.clear();
   for (const Digest& name : names) {
     if (std::exchange(noted_[name], state) == state || pending_.size() > kMaxNoted) continue;
     pb::History& last = pending_[name];
     *last.mutable_key_parts() = key.parts;
+    *last.mutable_roots() = command.roots();
     last.set_entry(entry);
     last.set_unstored(unstored);
   }
@@ -59,42 +93,61 @@ void LastCompiles::clear() {
   noted_.clear();
 }
 
-std::optional<pb::Entry> LastCompiles::find(const Digest& name, std::string* unstored) {
+pb::History LastCompiles::history_of(const Digest& name) {
   std::unique_lock lock(mutex_);
-  const auto pending = pending_.find(name);
-  pb::History last = pending == pending_.end() ? pb::History() : pending->second;
+  if (const auto pending = pending_.find(name); pending != pending_.end()) return pending->second;
   lock.unlock();
-  if (last.key_parts().empty()) last = store_.history(name);
-  if (last.key_parts().empty()) return std::nullopt;
+  return store_.history(name);
+}
+
+pb::Entry LastCompiles::entry_of(const pb::History& history) const {
   pb::Entry entry;
-  if (last.entry().empty() || !store_.read_entry(Digest::from_raw(last.entry()), entry)) entry.Clear();
-  *entry.mutable_key_parts() = last.key_parts();
-  if (unstored != nullptr) *unstored = last.unstored();
+  if (history.entry().empty() || !store_.read_entry(Digest::from_raw(history.entry()), entry)) entry.Clear();
+  *entry.mutable_key_parts() = history.key_parts();
   return entry;
 }
 
-Changes LastCompiles::explain(const pb::Report& report, const Invocation& invocation, const pb::Entry& now) {
-  const pb::Command& command = report.command();
-  const PathMap path_map(command.roots());
-  const auto reason = static_cast<Reason>(report.miss().reason());
+std::optional<pb::Entry> LastCompiles::find(const Digest& name) {
+  const pb::History history = history_of(name);
+  return history.key_parts().empty() ? std::nullopt : std::optional(entry_of(history));
+}
+
+std::optional<LastCompiles::Last> LastCompiles::last_of(const pb::Command& command,
+                                                        const Invocation& invocation, const Key& key) {
   const std::string source = source_of(command, invocation);
-  std::string unstored;
-  std::optional<pb::Entry> before = find(object_key(command, invocation), &unstored);
-  if (!before) before = find(source_key(source, path_map), &unstored);
+  Last last{history_of(object_key(command, invocation)), true};
+  if (last.history.key_parts().empty()) last = {history_of(source_key(source, PathMap(Strings())))};
+  if (!last.history.key_parts().empty()) return last;
+  // Many projects have a main.cpp.
+  last = {history_of(source_key(source, PathMap(command.roots()))), false, false};
+  const bool is_related =
+      Roots(command).are_mapped() || text_of_source(last.history.key_parts()) == text_of_source(key.parts);
+  return is_related && !last.history.key_parts().empty() ? std::optional(std::move(last)) : std::nullopt;
+}
+
+Changes LastCompiles::explain(const pb::Report& report, const Invocation& invocation, const Key& key,
+                              const pb::Entry& now) {
+  const pb::Command& command = report.command();
+  const auto reason = static_cast<Reason>(report.miss().reason());
+  const std::optional<Last> last = last_of(command, invocation, key);
 
   Changes changes;
   const bool is_by_change =
       reason == Reason::NewCommand || reason == Reason::ChangedInput || reason == Reason::ChangedEnvironment;
-  if (before && reason == Reason::NewCommand && !follows_current_rules(before->key_parts())) {
+  if (last && reason == Reason::NewCommand && !follows_current_rules(last->history.key_parts())) {
     add_change(changes, "upgrade", "");
     return changes;
   }
-  if (before && is_by_change) changes = changes_between(*before, now, source, path_map);
+  if (last && is_by_change) {
+    const pb::Entry before = entry_of(last->history);
+    changes = compare(*last, before, now, command, source_of(command, invocation));
+    if (changes.empty()) add_misfit(before.inputs().place(), command, key, changes);
+  }
   if (!changes.empty()) return changes;
-  if (!unstored.empty() && is_by_change) {
-    add_change(changes, "not_stored", unstored);
+  if (last && !last->history.unstored().empty() && is_by_change) {
+    add_change(changes, "not_stored", last->history.unstored());
   } else if (reason == Reason::NewCommand) {
-    add_change(changes, before ? "evicted" : "first", "");
+    add_change(changes, last ? "evicted" : "first", "");
   } else if (!report.miss().change_kind().empty()) {
     add_change(changes, report.miss().change_kind(), "");
   } else {

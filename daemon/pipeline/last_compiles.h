@@ -16,6 +16,12 @@ Digest source_key(const std::string& source, const PathMap& path_map);
 // Remembers what each source was last compiled from, to tell why the next compile misses.
 class LastCompiles {
  public:
+  struct Last {
+    pb::History history;
+    bool has_same_output = false;
+    bool is_of_this_checkout = true;
+  };
+
   explicit LastCompiles(Store& store) : store_(store) {}
 
   // `entry` is the id of the result, or else `unstored` says why there is none. Never waits for the disk.
@@ -26,11 +32,18 @@ class LastCompiles {
   void clear();
 
   // Why `report`'s compile missed. `now` has its key's parts, and its inputs if they are known.
-  Changes explain(const pb::Report& report, const Invocation& invocation, const pb::Entry& now);
+  Changes explain(const pb::Report& report, const Invocation& invocation, const Key& key,
+                  const pb::Entry& now);
   // With the inputs, unless they are gone.
-  std::optional<pb::Entry> find(const Digest& name, std::string* unstored = nullptr);
+  std::optional<pb::Entry> find(const Digest& name);
+  // That to the same output, or else that of the same source, or else that of an equal one in another
+  // checkout.
+  std::optional<Last> last_of(const pb::Command& command, const Invocation& invocation, const Key& key);
 
  private:
+  pb::History history_of(const Digest& name);
+  pb::Entry entry_of(const pb::History& history) const;
+
   Store& store_;
   std::mutex mutex_;
   std::unordered_map<Digest, pb::History> pending_;

@@ -21,11 +21,16 @@ bool has_special_output(const ParsedCommand& parsed) {
   return stamp && !stamp->is_regular();
 }
 
-pb::Reply answer_split(const Invocation& invocation) {
+pb::Reply answer_split(const Invocation::Split& split) {
   pb::Reply reply;
-  reply.mutable_split()->set_jobs(invocation.jobs);
-  for (const Strings& part : invocation.parts)
-    reply.mutable_split()->add_parts()->mutable_arguments()->Add(part.begin(), part.end());
+  pb::Split& message = *reply.mutable_split();
+  message.set_jobs(split.jobs);
+  message.set_stops_at_failure(split.stops_at_failure);
+  for (const Strings& part : split.parts)
+    message.add_parts()->mutable_arguments()->Add(part.begin(), part.end());
+  for (const std::string& word : split.link) message.mutable_link()->add_arguments(word);
+  for (const std::string& word : split.link_dry_run) message.mutable_link_dry_run()->add_arguments(word);
+  for (const std::string& word : split.check) message.mutable_check()->add_arguments(word);
   return reply;
 }
 
@@ -47,7 +52,7 @@ pb::Reply Pipeline::look_up(const pb::Lookup& lookup, Look look) {
   const Result<ParsedCommand> parsed = parse_command(command);
   if (!parsed) return answer_bypass(parsed.why(), lookup);
   if (!command.has_step()) {
-    if (!parsed->invocation.parts.empty()) return answer_split(parsed->invocation);
+    if (!parsed->invocation.split.parts.empty()) return answer_split(parsed->invocation.split);
     if (has_special_output(*parsed))
       return answer_bypass({Reason::SpecialOutput, parsed->invocation.output}, lookup);
     const Strings probe = command.has_probe_output() ? Strings() : parsed->driver.probe_arguments(*parsed);
@@ -56,52 +61,45 @@ pb::Reply Pipeline::look_up(const pb::Lookup& lookup, Look look) {
   const Result<Key> key = key_of(*parsed, files_.digests);
   if (!key) return answer_bypass(key.why(), lookup);
 
-  Result<pb::Hit> hit = find(key->digest, lookup);
-  if (hit) return answer_hit(std::move(*hit), false, *key, lookup, *parsed);
-  // On a miss, the stored steps or the shared cache would bring the wrong result back.
-  if (hit.why().reason == Reason::WrongHit) return answer_bypass(hit.why(), lookup);
+  Uncacheable why;
+  if (auto reply = answer_from_store(*key, false, lookup, *parsed, why)) return std::move(*reply);
   if (look == Look::First && needs_second_look(lookup)) {
     pb::Reply reply;
-    reply.mutable_miss()->set_key(key->digest.raw());
+    reply.mutable_miss()->set_key(key->for_lease().raw());
     return reply;
   }
-  if (fetch(key->digest, lookup, *parsed)) hit = find(key->digest, lookup);
-  return hit ? answer_hit(std::move(*hit), true, *key, lookup, *parsed)
-             : answer_miss(hit.why(), *key, lookup, *parsed);
-}
-
-Result<pb::Hit> Pipeline::find(const Digest& key, const pb::Lookup& lookup) {
-  if (lookup.has_undelivered()) return Uncacheable{Reason::Undelivered};
-  if (lookup.recache()) return Uncacheable{Reason::Recache};
-  const pb::Manifest manifest = store_.manifest(key);
-  if (manifest.had_wrong_hit()) return Uncacheable{Reason::WrongHit};
-
-  Uncacheable nearest{Reason::NewCommand};  // Why the most recently used entry does not fit.
-  for (const std::string& raw_id : manifest.entries()) {
-    const Digest id = Digest::from_raw(raw_id);
-    google::protobuf::Arena arena;
-    pb::Entry& entry = *pb::Entry::default_instance().New(&arena);
-    Result<void> fits =
-        store_.read_entry(id, entry) ? checker_.check(entry.inputs(), lookup) : Uncacheable{Reason::Evicted};
-    if (fits && !store_.has_outputs(entry.outputs())) fits = Uncacheable{Reason::Evicted};
-    if (fits) {
-      store_.note_hit(key, id, entry.outputs());
-      pb::Hit hit;
-      hit.set_blob_directory(store_.blob_directory());
-      hit.set_entry(raw_id);
-      hit.set_key(key.raw());
-      *hit.mutable_outputs() = entry.outputs();
-      return hit;
-    }
-    if (nearest.reason == Reason::NewCommand) nearest = fits.why();
+  if (fetch(*key, lookup, *parsed)) {
+    if (auto reply = answer_from_store(*key, true, lookup, *parsed, why)) return std::move(*reply);
   }
-  return nearest;
+  return answer_miss(why, *key, lookup, *parsed);
 }
 
-bool Pipeline::fetch(const Digest& key, const pb::Lookup& lookup, const ParsedCommand& parsed) {
+std::optional<pb::Reply> Pipeline::answer_from_store(const Key& key, bool is_fetched,
+                                                     const pb::Lookup& lookup, const ParsedCommand& parsed,
+                                                     Uncacheable& why) {
+  Result<pb::Hit> hit = finder_.find(key, lookup);
+  // On a miss, the stored steps or the shared cache would bring the wrong result back.
+  if (!hit && hit.why().reason == Reason::WrongHit) return answer_bypass(hit.why(), lookup);
+  if (!hit && near_misses_.accept(key, lookup, parsed)) hit = finder_.find(key, lookup);
+  if (hit)
+    return answer_hit(std::move(*hit), is_fetched || parsed.command.proof().is_fetched(), key, lookup,
+                      parsed);
+  why = hit.why();
+  std::optional<pb::Proof> proof = near_misses_.propose(key, lookup, parsed);
+  if (!proof) return std::nullopt;
+  pb::Reply reply;
+  *reply.mutable_proof() = std::move(*proof);
+  reply.mutable_proof()->set_is_fetched(is_fetched);
+  return reply;
+}
+
+bool Pipeline::fetch(const Key& key, const pb::Lookup& lookup, const ParsedCommand& parsed) {
   if (!lookup.has_farm() || lookup.recache() || lookup.has_undelivered()) return false;
-  return shared_cache_.fetch(lookup.farm(), key, [&](const pb::Entry& entry) {
-    return is_safe_entry(entry, parsed.command, parsed.invocation) && checker_.check(entry.inputs(), lookup);
+  const auto fits = [&](const pb::Entry& entry) {
+    return is_safe_entry(entry, parsed.command, parsed.invocation) && finder_.may_fit(entry, key, lookup);
+  };
+  return std::ranges::any_of(digests_of(key), [&](const Digest& digest) {
+    return shared_cache_.fetch(lookup.farm(), digest, fits);
   });
 }
 
@@ -131,7 +129,7 @@ pb::Reply Pipeline::answer_miss(const Uncacheable& why, const Key& key, const pb
   pb::Reply reply;
   reply.set_note("miss: " + why.text());
   pb::Miss& miss = *reply.mutable_miss();
-  miss.set_key(key.digest.raw());
+  miss.set_key(key.for_lease().raw());
   miss.set_reason(static_cast<uint32_t>(why.reason));
   miss.set_detail(why.detail);
   miss.set_change_kind(std::string(why.change_kind));
@@ -256,15 +254,17 @@ Result<void> Pipeline::store_result(const pb::Report& report, const ParsedComman
   if (entry && caller.has_left())
     entry = Uncacheable{Reason::EditedDuringCompile, "the build went on before its outputs were read"};
 
+  const Roots roots(command);
+  if (entry) seal(*entry->mutable_inputs()->mutable_place(), roots, key->names);
+  std::vector<Digest> keys = {entry ? digest_for(*key, *entry, roots) : key->digest};
   // A command is compared with the last compile of its source, here and on other machines.
-  std::vector<Digest> keys = {key->digest};
   if (!command.has_step()) {
     pb::Entry key_alone;
     pb::Entry& known = entry ? *entry : key_alone;
     *known.mutable_key_parts() = key->parts;
-    *event.mutable_changes() = last_compiles_.explain(report, invocation, known);
+    *event.mutable_changes() = last_compiles_.explain(report, invocation, *key, known);
     if (!entry && !report.failed()) last_compiles_.note(command, invocation, *key, "", entry.why().text());
-    keys.push_back(source_key(event.source(), PathMap(command.roots())));
+    keys.push_back(source_key(event.source(), roots.mapped()));
   }
   if (!entry) return entry.why();
 
@@ -272,7 +272,7 @@ Result<void> Pipeline::store_result(const pb::Report& report, const ParsedComman
   for (const Alias& alias : aliases_.of(report, parsed, *entry))
     alias.is_shared ? put_entry(report, {alias.key}, alias.entry) : store_.put_entry(alias.key, alias.entry);
   // cl's precompiled headers are good only on the machine that made them.
-  const Digest id = invocation.named.creates_precompiled_header ? store_.put_entry(key->digest, *entry)
+  const Digest id = invocation.named.creates_precompiled_header ? store_.put_entry(keys[0], *entry)
                                                                 : put_entry(report, keys, *entry);
   reply.mutable_stored()->set_entry(id.raw());
   if (!command.has_step()) last_compiles_.note(command, invocation, *key, id.raw());
@@ -284,9 +284,10 @@ Result<Key> Pipeline::unchanged_key(const pb::Report& report, const ParsedComman
   // Nothing else writes a step's inputs, unless their producer was still running.
   if (parsed.command.has_step() && parsed.command.step().after_early_outputs().empty())
     return looked_up.empty() ? Result<Key>(Uncacheable{Reason::StepNotStored})
-                             : Key{Digest::from_raw(looked_up)};
+                             : Key{.digest = Digest::from_raw(looked_up),
+                                   .names = parsed.command.step().module_id().object()};
   Result<Key> key = key_of(parsed, files_.digests);
-  return key && key->digest.view() == looked_up ? std::move(key) : kEdited;
+  return key && key->for_lease().view() == looked_up ? std::move(key) : kEdited;
 }
 
 Digest Pipeline::put_entry(const pb::Report& report, const std::vector<Digest>& keys,

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "daemon/inputs/facts/input_checker.h"
 #include "daemon/model/event_sink.h"
 #include "daemon/pipeline/aliases.h"
 #include "daemon/pipeline/costs.h"
-#include "daemon/pipeline/last_compiles.h"
+#include "daemon/pipeline/near_misses.h"
 #include "daemon/pipeline/remote_executor.h"
 #include "daemon/pipeline/result_recorder.h"
 #include "daemon/pipeline/shared_cache.h"
@@ -37,8 +36,9 @@ class Pipeline {
   LastCompiles& last_compiles() { return last_compiles_; }
 
  private:
-  Result<pb::Hit> find(const Digest& key, const pb::Lookup& lookup);
-  bool fetch(const Digest& key, const pb::Lookup& lookup, const ParsedCommand& parsed);
+  std::optional<pb::Reply> answer_from_store(const Key& key, bool is_fetched, const pb::Lookup& lookup,
+                                             const ParsedCommand& parsed, Uncacheable& why);
+  bool fetch(const Key& key, const pb::Lookup& lookup, const ParsedCommand& parsed);
   pb::Reply answer_hit(pb::Hit hit, bool is_fetched, const Key& key, const pb::Lookup& lookup,
                        const ParsedCommand& parsed);
   pb::Reply answer_miss(const Uncacheable& why, const Key& key, const pb::Lookup& lookup,
@@ -58,11 +58,12 @@ class Pipeline {
   RemoteExecutor& executor_;
   EventSink& events_;
   const TraceReaders readers_;
-  InputChecker checker_{files_};
+  EntryFinder finder_{store_, files_};
   ResultRecorder recorder_{store_, files_, readers_};
   Costs costs_{store_};
   Aliases aliases_{store_, files_.digests, costs_};
   LastCompiles last_compiles_{store_};
+  NearMisses near_misses_{store_, files_.digests, finder_, last_compiles_};
 };
 
 }  // namespace kiln

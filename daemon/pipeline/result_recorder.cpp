@@ -1,7 +1,7 @@
 #include "daemon/pipeline/result_recorder.h"
 
+#include "common/formats/depfile_lines.h"
 #include "common/formats/truncation.h"
-#include "daemon/compilers/driver/prefix_maps.h"
 #include "daemon/compilers/registry/drivers.h"
 #include "daemon/model/step_paths.h"
 #include "daemon/pipeline/command_key.h"
@@ -24,15 +24,10 @@ bool is_depfile(const std::string& path) {
   return colon != std::string::npos && start.compare(colon, 2, ": ") == 0 && !contains(start, '\0');
 }
 
-// Some formats can hold a path where no search finds it, and so can what some options write.
-bool hides_paths(const pb::Report& report, const Invocation& invocation) {
-  const auto has_such_option = [](const pb::Program& program) {
-    return std::ranges::any_of(program.arguments(), may_hide_paths);
-  };
-  return (invocation.may_hide_paths && !report.ran_as_steps()) ||
-         std::ranges::any_of(invocation.arguments, may_hide_paths) ||
-         std::ranges::any_of(invocation.implicit_arguments, may_hide_paths) ||
-         std::ranges::any_of(report.trace().programs(), has_such_option);
+// A hit would take it for a root.
+Result<void> require_no_numbered_root(std::string_view text, const pb::Command& command) {
+  if (!command.keeps_paths() || command.roots().empty() || !has_text(text, kNumberedRoots)) return ok();
+  return Uncacheable{Reason::SpecialInput, "a path in " + std::string(kNumberedRoots)};
 }
 
 Result<void> require_whole_outputs(const pb::Command& command, const ClassifiedTrace& classified) {
@@ -85,48 +80,95 @@ Result<pb::Entry> ResultRecorder::make_entry(const pb::Report& report, const Par
   pb::Entry entry;
   *entry.mutable_inputs() = std::move(*inputs);
   add_work(report, *steps, *entry.mutable_outputs());
-  const Result<bool> is_tied = add_outputs(traced, parsed, *classified, *entry.mutable_outputs());
-  if (!is_tied) return is_tied.why();
-  if (*is_tied) *entry.mutable_inputs()->mutable_roots() = parsed.command.roots();
+  if (const auto done = add_outputs(traced, parsed, *classified, entry); !done) return done.why();
   for (const ClassifiedTrace::Output& output : classified->outputs) stored.add_outputs(output.path);
   return entry;
 }
 
-Result<bool> ResultRecorder::add_outputs(const pb::Report& report, const ParsedCommand& parsed,
-                                         const ClassifiedTrace& classified, pb::Outputs& outputs) {
+Result<void> ResultRecorder::add_outputs(const pb::Report& report, const ParsedCommand& parsed,
+                                         const ClassifiedTrace& classified, pb::Entry& entry) {
   const pb::Command& command = parsed.command;
   const pb::Step& step = command.step();
   const PathMap path_map(command.roots());
-  bool is_tied =
-      !path_map.empty() && (hides_paths(report, parsed.invocation) || parsed.driver.ties_to_checkout(report));
+  pb::Outputs& outputs = *entry.mutable_outputs();
+  pb::Place& place = *entry.mutable_inputs()->mutable_place();
+  OutputTies ties(report, parsed, *entry.mutable_inputs());
   for (pb::Text& text : *outputs.mutable_text() = report.text()) {
-    text.set_bytes(path_map.to_portable(
+    if (const auto done = require_no_numbered_root(text.bytes(), command); !done) return done.why();
+    text.set_bytes(ties.add_message(
         names_input(parsed) ? replace_all(text.bytes(), step.inputs(0), kInputMark) : text.bytes()));
-    is_tied |= holds_root(text.bytes(), path_map);
   }
 
   Strings planned;
   for (const std::string& output : step.outputs()) {
     pb::OutputFile& file = *outputs.add_files();
     file.set_step_output(planned.size());
-    planned.push_back(path_for_daemon(command, output));
-    if (!stat_file(planned.back())) return Uncacheable{Reason::MissingOutput, output};
-    is_tied |= add_file(report, parsed, {planned.back(), parsed.traits.is_cuda_tool}, true, file);
+    const std::string& path = planned.emplace_back(path_for_daemon(command, output));
+    if (!stat_file(path)) return Uncacheable{Reason::MissingOutput, output};
+    file.set_keeps_mode(parsed.traits.is_cuda_tool);
+    file.set_digest(store_file(report, path).raw());
+    ties.add_file(path, parsed.driver.only_passes_on(parsed, output));
   }
+  const bool has_free_names = !parsed.invocation.free_names.words.empty();
   const std::string primary = absolute_path(command.directory(), parsed.invocation.output);
   for (const ClassifiedTrace::Output& output : classified.outputs) {
     if (contains(planned, output.path)) continue;
     pb::OutputFile& file = *outputs.add_files();
     file.set_path(path_map.to_portable(output.path));
-    is_tied |= add_file(report, parsed, output, output.path == primary, file);
+    file.set_keeps_mode(output.keeps_mode);
+    if (has_free_names && output.path == primary) file.set_named_by(pb::OutputFile::OUTPUT);
+    if (output.path != primary && (has_free_names || !path_map.empty()) && is_depfile(output.path)) {
+      if (const auto done = add_depfile(report, parsed, output.path, ties, place, file); !done)
+        return done.why();
+    } else {
+      file.set_digest(store_file(report, output.path).raw());
+      ties.add_file(output.path, false);
+    }
+    if (file.named_by() != pb::OutputFile::NOTHING) continue;
+    tie_names(place);
+    // A relative name can lead into a root below the working directory.
+    const RootSet inner = roots_below(path_map, {command.directory()}) & path_map.above(output.path);
+    place.set_same_position(place.same_position() | inner);
   }
+  return ok();
+}
 
-  if (!path_map.empty() && parsed.traits.hides_input_paths) {
-    for (const std::string& input : step.inputs())
-      is_tied |= output_may_hold_root(path_for_daemon(command, input), path_map);
-    is_tied |= step.directory().empty();
+Result<void> ResultRecorder::add_depfile(const pb::Report& report, const ParsedCommand& parsed,
+                                         const std::string& path, OutputTies& ties, pb::Place& place,
+                                         pb::OutputFile& file) {
+  const std::string whole = read_file(path, size_t{1} << 30);
+  if (const auto done = require_no_numbered_root(whole, parsed.command); !done) return done.why();
+  const Roots roots(parsed.command);
+  const Invocation::FreeNames& names = parsed.invocation.free_names;
+  const std::string target(trimmed(std::string_view(whole).substr(0, whole.find(':'))));
+  const bool is_named = target == names.target && whole.starts_with(target) &&
+                        path == absolute_path(parsed.command.directory(), names.depfile);
+  if (is_named) file.set_named_by(pb::OutputFile::DEPFILE);
+  // Whether a blank in a target is escaped depends on the option that gave it.
+  if (!is_named) tie(place, roots.all().held_in(target) & roots.kept());
+  const size_t start = whole.starts_with(target) ? target.size() : 0;
+  const PathMap path_map = roots.all().escaped_for_make();
+  if (!is_named) file.set_target(ties.add_text(whole.substr(0, start), path_map));
+
+  std::string rest = whole.substr(start);
+  if (!report.ran_as_steps()) {
+    const auto is_clang = [](const pb::Program& program) {
+      return has_role(program, ToolTraits::Role::Clang);
+    };
+    const DepfileStyle style =
+        std::ranges::any_of(report.trace().programs(), is_clang) ? DepfileStyle::Clang : DepfileStyle::Gcc;
+    std::string joined = join_depfile_lines(rest, style);
+    if (break_depfile_lines(whole.substr(0, start), joined, style) == whole) {
+      file.set_wrapping(style == DepfileStyle::Gcc ? pb::OutputFile::GCC : pb::OutputFile::CLANG);
+      rest = std::move(joined);
+    } else {
+      tie(place, roots.all().held_in(whole) & roots.kept());
+      tie_names(place);
+    }
   }
-  return is_tied;
+  file.set_is_depfile(true);
+  file.set_digest(store_.put_bytes(ties.add_text(rest, path_map)).raw());
+  return ok();
 }
 
 Result<std::vector<pb::Entry>> ResultRecorder::entries_of_steps(const pb::Report& report) const {
@@ -138,20 +180,6 @@ Result<std::vector<pb::Entry>> ResultRecorder::entries_of_steps(const pb::Report
   return entries;
 }
 
-bool ResultRecorder::add_file(const pb::Report& report, const ParsedCommand& parsed,
-                              const ClassifiedTrace::Output& output, bool is_primary, pb::OutputFile& file) {
-  const PathMap path_map(parsed.command.roots());
-  file.set_keeps_mode(output.keeps_mode);
-  if (!path_map.empty() && !is_primary && is_depfile(output.path)) {
-    const std::string text = path_map.escaped_for_make().to_portable(read_file(output.path, size_t{1} << 30));
-    file.set_is_depfile(true);
-    file.set_digest(store_.put_bytes(text).raw());
-    return holds_root(text, path_map.escaped_for_make());
-  }
-  file.set_digest(store_file(report, output.path).raw());
-  return !path_map.empty() && !parsed.traits.passes_paths_on && output_may_hold_root(output.path, path_map);
-}
-
 Digest ResultRecorder::store_file(const pb::Report& report, const std::string& path) {
   const auto fetched = std::ranges::find(report.fetched_outputs(), path, &pb::OutputFile::path);
   if (fetched != report.fetched_outputs().end()) {
@@ -161,13 +189,24 @@ Digest ResultRecorder::store_file(const pb::Report& report, const std::string& p
   return store_.put_file(path);
 }
 
+std::string path_for(const pb::OutputFile& file, const pb::Command& command, const Invocation& invocation) {
+  if (file.has_step_output())
+    return path_for_daemon(command, command.step().outputs().at(static_cast<int>(file.step_output())));
+  if (file.named_by() == pb::OutputFile::NOTHING) return PathMap(command.roots()).to_local(file.path());
+  return absolute_path(command.directory(), file.named_by() == pb::OutputFile::OUTPUT
+                                                ? invocation.output
+                                                : invocation.free_names.depfile);
+}
+
 void localise(pb::Outputs& outputs, const ParsedCommand& parsed) {
   const pb::Command& command = parsed.command;
   const PathMap path_map(command.roots());
   for (pb::OutputFile& file : *outputs.mutable_files()) {
-    file.set_path(file.has_step_output() ? path_for_daemon(command, command.step().outputs().at(
-                                                                        static_cast<int>(file.step_output())))
-                                         : path_map.to_local(file.path()));
+    file.set_path(path_for(file, command, parsed.invocation));
+    if (!file.is_depfile()) continue;
+    file.set_target(file.named_by() == pb::OutputFile::DEPFILE
+                        ? parsed.invocation.free_names.target
+                        : path_map.escaped_for_make().to_local(file.target()));
   }
   for (pb::Text& text : *outputs.mutable_text()) {
     text.set_bytes(path_map.to_local(names_input(parsed)

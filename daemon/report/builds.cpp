@@ -2,6 +2,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "common/base/text.h"
 #include "common/os/files.h"
@@ -41,14 +42,42 @@ std::string outcome_name(const pb::Event& event) {
   return lower_case(pb::Event::Outcome_Name(event.outcome()));
 }
 
+Events build_named(Events events, const std::string& name) {
+  const auto zeroed =
+      std::ranges::find(events.rbegin(), events.rend(), pb::Event::ZEROED, &pb::Event::outcome);
+  events.erase(events.begin(), zeroed.base());
+  std::unordered_set<int64_t> compiles;
+  for (const pb::Event& event : events) {
+    if (event.build() == name) compiles.insert(event.compile());
+  }
+  std::erase_if(events, [&](const pb::Event& event) { return !compiles.contains(event.compile()); });
+  return events;
+}
+
+Events without_reused_work(Events events) {
+  std::unordered_map<int64_t, uint64_t> done_us;
+  for (const pb::Event& event : events) {
+    if (!event.step().empty() && is_outcome(event) && !is_hit(event))
+      done_us[event.compile()] += event.work_us();
+  }
+  for (pb::Event& event : events) {
+    if (event.ran_as_steps()) event.set_work_us(done_us[event.compile()]);
+  }
+  return events;
+}
+
 Events last_build(Events events) {
   constexpr int64_t kIdleNs = 120 * kSecondNs;
+  const auto last = std::ranges::find_if(events.rbegin(), events.rend(), is_command);
+  if (const std::string name = last == events.rend() ? "" : last->build(); !name.empty())
+    return build_named(std::move(events), name);
   const std::vector<int64_t> pauses = pauses_before(events);
   std::unordered_map<std::string_view, size_t> made_later;
   size_t start = events.size();
   for (; start > 0 && events[start - 1].outcome() != pb::Event::ZEROED; --start) {
     if (start < events.size() && pauses[start] > kIdleNs) break;
     const pb::Event& event = events[start - 1];
+    if (!event.build().empty()) break;
     if (!is_command(event) || event.output().empty()) continue;
     const auto [later, is_first] = made_later.try_emplace(event.output(), start - 1);
     if (is_first || events[later->second].compile() == event.compile()) continue;

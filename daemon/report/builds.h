@@ -15,9 +15,13 @@ bool is_miss(const pb::Event& event);
 // hit, shared_hit, local, remote, bypass, failed, running and so on.
 std::string outcome_name(const pb::Event& event);
 
-// No build tool says when it starts. So a build begins after `kiln zero`, after two idle minutes, or at
-// the longest pause before an output is made again.
+// A build under `kiln run` has a name. No other says when it starts, so it begins after `kiln zero`, after
+// two idle minutes, or at the longest pause before an output is made again.
 Events last_build(Events events);
+Events build_named(Events events, const std::string& name);
+
+// Gives each command that ran as steps the time of only those steps that ran.
+Events without_reused_work(Events events);
 
 // A process that ran, or a hit. It points into the events.
 struct Bar {

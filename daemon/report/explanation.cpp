@@ -4,6 +4,7 @@
 
 #include "daemon/model/changes.h"
 #include "daemon/model/reason.h"
+#include "daemon/report/statistics.h"
 #include "daemon/report/wording.h"
 
 namespace kiln {
@@ -24,10 +25,16 @@ std::string headline(std::string_view kind, std::string_view name) {
       {"flag", "changed flag"},
       {"variable", "changed variable"},
       {"directory", "changed directory"},
-      {"checkout", "the result holds its checkout's path"},
+      {"setting", "changed setting"},
+      {"real_path", "another checkout's result holds its path"},
+      {"checkout", "another checkout's result is tied to it by"},
+      {"toolkit_path", "the result holds the path of its toolkit"},
+      {"output_name", "the result depends on its output's name"},
+      {"other_checkout", "another checkout has compiled it with a different file"},
       {"machine", "changed machine"},
       {"terminal", "changed terminal"},
       {"not_stored", "last result not stored"}};
+  if (kind == "checkout" && name.empty()) return "another checkout's result holds its path in an output";
   const auto* known = std::ranges::find(kWords, kind, &std::pair<std::string_view, std::string_view>::first);
   return std::string(known == std::end(kWords) ? kind : known->second) +
          (name.empty() ? "" : ": " + plain(name));
@@ -111,8 +118,9 @@ std::string cutoff_limit_text(const pb::CutoffLimit& limit) {
 }
 
 std::string explain_compile(const pb::Findings& findings, bool as_json) {
-  const pb::Event& command = *findings.events().rbegin();
-  Events steps(findings.events().begin(), findings.events().end() - 1);
+  Events steps = without_reused_work({findings.events().begin(), findings.events().end()});
+  const pb::Event command = steps.back();
+  steps.pop_back();
   std::ranges::sort(steps, {}, &pb::Event::started_ns);
   if (as_json) {
     Json json = {
@@ -154,12 +162,23 @@ std::string explain_compile(const pb::Findings& findings, bool as_json) {
   return text;
 }
 
+std::string summarise_build(const Events& events) {
+  pb::Counters counters;
+  for (const pb::Event& event : events) count_event(event, counters);
+  std::string text =
+      fmt::format("{} hit{}, {} miss{}, {} not cached, {} failed; {} saved", counters.hit(),
+                  counters.hit() == 1 ? "" : "s", counters.miss(), counters.miss() == 1 ? "" : "es",
+                  counters.bypass(), counters.failed(), duration_text(net_saved_us(counters)));
+  return counters.miss() == 0 ? text : text + ". `kiln explain` says why it missed.";
+}
+
 std::string explain_build(const Events& events, bool as_json) {
   constexpr size_t kShownSources = 3;
   const auto count = std::ranges::count_if(events, is_command);
   Json list = Json::array();
   std::string text;
-  for (const Cause& cause : causes(events)) {
+  const Events done = without_reused_work(events);
+  for (const Cause& cause : causes(done)) {
     Strings sources;
     for (const pb::Event* command : cause.commands) {
       if (!command->source().empty()) sources.push_back(command->source());

@@ -95,6 +95,7 @@ Json steps_of(const pb::PlanView& view) {
   };
   const pb::Miss& miss = view.lookup().miss();
   for (const pb::Arguments& part : view.lookup().split().parts()) add_whole({}, list_of(part.arguments()));
+  if (view.lookup().split().has_link()) add_whole({}, list_of(view.lookup().split().link().arguments()));
   if (steps.empty())
     add_whole(
         list_of(miss.listing().arguments().empty() ? miss.extra_arguments() : miss.listing().arguments()),

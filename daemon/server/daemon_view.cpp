@@ -70,10 +70,13 @@ Json costliest(const Costs& costs, size_t limit) {
 void add_costs(const Events& events, Json& view) {
   Costs files;
   Costs headers;
-  for (const Event& event : events) {
+  for (const Event& event : without_reused_work(events)) {
     if (!is_command(event) || !is_miss(event)) continue;
     files[event.source()].add(event.work_us());
     for (const pb::Change& change : event.changes()) {
+      // After another flag or tool, headers differ that nobody has changed.
+      if (change.kind() != "source" && !change.kind().ends_with("header") && &change == &event.changes(0))
+        break;
       if (change.kind().ends_with("header")) headers[change.name()].add(event.work_us());
     }
   }

@@ -43,7 +43,10 @@ pb::Findings Inspector::inspect(const pb::Inspection& inspection) {
   if (inspection.has_dashboard_port()) findings.set_url(site_.open(inspection.dashboard_port()));
   if (inspection.has_verify())
     *findings.mutable_verified() = check_store(store_, inspection.verify().cursor());
-  for (pb::Event& event : inspection.has_last_build() ? last_build(event_log_.journal().read()) : Events())
+  if (!inspection.has_last_build()) return findings;
+  const std::string& name = inspection.last_build().build();
+  Events events = event_log_.journal().read();
+  for (pb::Event& event : name.empty() ? last_build(std::move(events)) : build_named(std::move(events), name))
     *findings.add_events() = std::move(event);
   return findings;
 }
@@ -61,14 +64,16 @@ void Inspector::explain(const pb::Inspection::Explain& question, pb::Findings& f
   if (!question.has_farm() || !is_miss(*command)) return;
 
   const PathMap path_map(command->roots());
-  const Digest name = source_key(command->source(), path_map);
-  std::optional<pb::Entry> ours = last_compiles_.find(name);
+  const PathMap no_map(Strings{});
+  std::optional<pb::Entry> ours = last_compiles_.find(source_key(command->source(), no_map));
+  const Digest name = source_key(command->source(), ours && !base_dir_of(*ours).empty() ? path_map : no_map);
   if (ours && !follows_current_rules(ours->key_parts())) return;
   if (ours) redact_macros(*ours);
   const std::optional<pb::Entry> theirs = ours ? find_strangers_entry(question.farm(), name) : std::nullopt;
   findings.set_has_shared_entry(theirs.has_value());
   if (theirs)
-    *findings.mutable_shared_changes() = changes_between(*theirs, *ours, command->source(), path_map);
+    *findings.mutable_shared_changes() =
+        changes_between(*theirs, *ours, command->source(), path_map, path_map);
 }
 
 std::optional<pb::Entry> Inspector::find_strangers_entry(const pb::FarmSettings& farm, const Digest& key) {

@@ -50,13 +50,20 @@ _kiln() {
     if [[ $current == -* ]] || ((COMP_CWORD > 1)); then
       _kiln_offer --help --version --start-server --show-stats --clear --zero-stats --stop-server
     else
-      _kiln_offer stats explain plan trace dashboard doctor verify zero clear config start stop worker
+      _kiln_offer run stats explain plan trace dashboard doctor verify zero clear config start stop worker
       if [[ $current ]]; then _kiln_offer_compilers; fi
     fi
     return
   fi
 
   case ${COMP_WORDS[1]} in
+    run)
+      if ((COMP_CWORD == 2)); then
+        _kiln_offer --help
+      elif declare -F _command_offset >/dev/null; then
+        _command_offset 3
+      fi
+      ;;
     stats) _kiln_offer --help --json --markdown --last-build --server ;;
     explain) if [[ $current == -* ]]; then _kiln_offer --help --json; fi ;;
     plan)

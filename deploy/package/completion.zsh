@@ -11,6 +11,7 @@ _kiln_compilers() {
 
 _kiln_first_word() {
   local -a subcommands=(
+    'run:run a command with all its compiles going through kiln'
     'stats:show hits, misses, bypasses, time saved and size'
     'explain:say why a compile, or the last build, missed'
     'plan:show what a compile would run, and what would hit'
@@ -52,6 +53,15 @@ _kiln() {
   shift words
   ((CURRENT--))
   case $words[1] in
+    run)
+      if ((CURRENT > 2)); then
+        shift 2 words
+        ((CURRENT -= 2))
+        _normal
+      else
+        _arguments $help
+      fi
+      ;;
     stats)
       _arguments $help "(--markdown)$json" \
         '(--json)--markdown[as Markdown, for a CI summary]' \

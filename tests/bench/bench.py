@@ -2,6 +2,7 @@
 """Times kiln beside the bare compiler, ccache and sccache. docs/performance.md has the method."""
 
 import argparse
+import itertools
 import json
 import re
 import shlex
@@ -87,23 +88,28 @@ def bench_hit(contenders: list[Contender], root: Path, rounds: int) -> None:
 
 
 def bench_checkout(program: str, root: Path, rounds: int) -> None:
-    caches: list[Contender] = []
-    jobs = {}
-    for name in ("first checkout", "kiln"):
-        cache = Kiln(program, root / "cache")
-        cache.name = name
-        cache.environment["KILN_BASE_DIR"] = str(root / name.replace(" ", "-"))
-        caches.append(cache)
-        jobs[name] = many_headers(Path(cache.environment["KILN_BASE_DIR"]), "nvcc")
-    samples: dict[str, list[float]] = {cache.name: [] for cache in caches}
-    try:
-        time_compile(caches[0], jobs[caches[0].name])
-        for contender in interleaved(caches, rounds * HITS_IN_A_ROW):
-            samples[contender.name].append(time_compile(contender, jobs[contender.name]))
-        print(f"{caches[0].hits()} of {2 * rounds * HITS_IN_A_ROW} compiles were hits")
-        print_comparison("Hit in a second checkout", samples)
-    finally:
-        caches[0].stop()
+    for compiler, base_dir in itertools.product(("nvcc", "g++"), ("", "auto")):
+        caches: list[Contender] = []
+        jobs = {}
+        for name in ("first checkout", "kiln"):
+            cache = Kiln(program, root / "cache")
+            cache.name = name
+            cache.environment["KILN_BASE_DIR"] = base_dir
+            caches.append(cache)
+            top = root / f"{compiler}-{base_dir}-{name}".replace(" ", "-")
+            (top / ".git").mkdir(parents=True)
+            jobs[name] = many_headers(top, compiler)
+        samples: dict[str, list[float]] = {cache.name: [] for cache in caches}
+        try:
+            caches[0].empty()
+            cold, first = (time_compile(cache, jobs[cache.name]) for cache in caches)
+            for contender in interleaved(caches, rounds * HITS_IN_A_ROW):
+                samples[contender.name].append(time_compile(contender, jobs[contender.name]))
+            print_comparison(f"Hit in a second checkout, {compiler}, base_dir = {base_dir!r}", samples)
+            print(f"\nThe miss took {duration(cold)}, and the second checkout's first compile {duration(first)}.")
+            print(f"{caches[0].hits()} of {2 * rounds * HITS_IN_A_ROW + 1} compiles were hits")
+        finally:
+            caches[0].stop()
 
 
 def bench_scale(program: str, root: Path, rounds: int) -> None:

@@ -25,7 +25,7 @@ Result<Invocation> parse(const std::string& compiler, const Parts& parts) {
     return invocation;
   }
   REQUIRE(invocation->response_files.size() == files_read);
-  if (!invocation->parts.empty()) return invocation;
+  if (!invocation->split.parts.empty()) return invocation;
   REQUIRE(may_write(*invocation, "/work", absolute_path("/work", invocation->output)));
   pb::Command command;
   command.set_compiler(compiler);
@@ -67,9 +67,9 @@ const Target kCl("cl_command", [](std::string_view input) {
   for (const char* compiler : {"cl", "clang-cl"}) {
     const Result<Invocation> invocation = parse(compiler, Parts(input));
     if (!invocation) continue;
-    if (invocation->parts.empty()) split_cl(*cl_dialect_of(compiler), *invocation);
+    if (invocation->split.parts.empty()) split_cl(*cl_dialect_of(compiler), *invocation);
     // Each is run as it is here, and one that split again would never end.
-    for (const Strings& part : invocation->parts) {
+    for (const Strings& part : invocation->split.parts) {
       const Result<Invocation> one =
           parse_command(compiler, part, Environment(Strings()), Parts("").reader());
       REQUIRE(one && one->parts.empty());

@@ -118,7 +118,7 @@ class ClParser {
     if (row.role == Role::IncludeDirectory) named.include_directories.push_back(value);
     if (row.role == Role::ForcedInclude) named.forced_includes.push_back(value);
     if (row.role == Role::HeaderList) named.header_list = value;
-    if (row.role == Role::Parallelism) invocation_.jobs = std::atoi(value.c_str());
+    if (row.role == Role::Parallelism) invocation_.split.jobs = std::atoi(value.c_str());
     if (row.role == Role::IncludeVariable) add_include_variable(kIsWindows ? upper_case(value) : value);
     if (row.spelling == "Yc") created_header_ = value;
     if (row.spelling == "Yu") used_header_ = value;
@@ -197,7 +197,7 @@ class ClParser {
       if (!objects.insert(lower_case(output_file(object_, stem_of(source.path), ""))).second)
         return Uncacheable{Reason::MultipleSources};
     }
-    for (const Source& source : sources_) invocation_.parts.push_back(words_for(source, shared));
+    for (const Source& source : sources_) invocation_.split.parts.push_back(words_for(source, shared));
     return std::move(invocation_);
   }
 

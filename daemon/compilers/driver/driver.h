@@ -25,7 +25,6 @@ struct StepTraits {
   bool names_input_in_text = false;
   bool records_source_times = false;
   bool hides_input_paths = false;  // Its outputs hold its inputs' strings in a form that no search finds.
-  bool passes_paths_on = false;    // Its outputs hold its input's real paths, for a later step to map.
 };
 
 // Cheap commands whose traces show which files a compile will need on a worker.
@@ -64,6 +63,16 @@ class Driver {
 
   // The options that make the compiler write portable paths.
   virtual Strings prefix_maps(const ParsedCommand& /*parsed*/) const { return {}; }
+  // Arguments with which the compiler only preprocesses. Empty if that would not show all that it compiles.
+  // With `compares_macros`, the text must also show every effect of a macro.
+  virtual Strings preprocess_arguments(const Invocation& /*invocation*/, bool /*compares_macros*/) const {
+    return {};
+  }
+  // The command's arguments with the macros of `earlier`, whose other arguments should be the same.
+  virtual std::optional<Strings> with_macros_of(const Invocation& /*invocation*/,
+                                                const Strings& /*earlier*/) const {
+    return std::nullopt;
+  }
   // Adds to a miss, which has its key, whatever the launcher needs to run it.
   virtual void prepare_run(const ParsedCommand& /*parsed*/, pb::Miss& /*miss*/) const {}
   // How to have the compiler list the headers that it reads, where no system calls are seen.
@@ -93,6 +102,12 @@ class Driver {
   virtual bool made_up_module_id(const pb::Report& /*report*/) const { return false; }
   // Whether the step has made a name that no other checkout's object may have.
   virtual bool ties_to_checkout(const pb::Report& /*report*/) const { return false; }
+  // Whether a path in this output of the step reaches no result, unless a later step's output shows it.
+  virtual bool only_passes_on(const ParsedCommand& /*step*/, std::string_view /*output*/) const {
+    return false;
+  }
+  // What stands in a file that holds the step's module id. Empty if the id is not known.
+  virtual std::string mark_of_module_id(const pb::Command& /*step*/) const { return ""; }
   // Whether a module id that a worker made for this step could equal another object's.
   virtual bool may_collide(const pb::Command& /*step*/, std::string_view /*module_id*/) const {
     return false;

@@ -40,6 +40,7 @@ enum class Role {
   ShowIncludes,
   HeaderList,
   WritesDepfile,
+  Precompiles,
   HostCompiler,
 };
 

@@ -55,7 +55,7 @@ bool maps_a_root_itself(const Invocation& invocation, std::string_view kind, con
 }  // namespace
 
 Strings prefix_map_options(const Invocation& invocation, const PathMap& path_map,
-                           const std::string& directory) {
+                           const std::string& directory, bool for_debugger) {
   if (path_map.empty() || has_option(invocation, needs_real_paths)) return {};
   // clang warns of a macro map that it has no use for.
   const bool maps_macros =
@@ -81,7 +81,9 @@ Strings prefix_map_options(const Invocation& invocation, const PathMap& path_map
   for (const auto& [real, shown] : maps) {
     if (maps_macros && real.ends_with('/'))
       options.push_back(std::string(kMacroMap).append(real).append("=").append(shown));
-    if (maps_debug) options.push_back(std::string(kDebugMap).append(real).append("=").append(shown));
+    const std::string debugged =
+        for_debugger ? replace_all(shown, numbered_root(0), "/proc/self/cwd") : shown;
+    if (maps_debug) options.push_back(std::string(kDebugMap).append(real).append("=").append(debugged));
   }
   return options;
 }
@@ -101,6 +103,11 @@ bool maps_part_of_a_root(const Invocation& invocation, const PathMap& path_map) 
   return std::ranges::any_of(std::array{kMacroMap, kDebugMap, kFileMap}, [&](std::string_view kind) {
     return has_own_map(invocation, kind, splits_a_name);
   });
+}
+
+bool names_system_headers(std::string_view option) {
+  return starts_with_any(option, std::array{"-isystem", "-idirafter", "--system-include", "-iprefix",
+                                            "-isysroot", "--sysroot", "-B"});
 }
 
 bool may_hide_paths(std::string_view option) {

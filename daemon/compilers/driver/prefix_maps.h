@@ -9,9 +9,10 @@
 namespace kiln {
 
 // The options to put before the command's own. A build's own prefix maps, coverage and profiles keep the
-// real paths that they expect. `directory` is the compile's.
+// real paths that they expect. `directory` is the compile's. With `for_debugger`, debug information
+// calls the first root /proc/self/cwd, so a debugger that starts there finds the sources.
 Strings prefix_map_options(const Invocation& invocation, const PathMap& path_map,
-                           const std::string& directory);
+                           const std::string& directory, bool for_debugger = false);
 
 // Whether the command maps a directory that a root's name begins with. What is left of a path then tells
 // one checkout from another.
@@ -20,5 +21,9 @@ bool maps_part_of_a_root(const Invocation& invocation, const PathMap& path_map);
 // Whether this option lets an output depend on a path that no search of it would find: by compressing,
 // hashing or matching it.
 bool may_hide_paths(std::string_view option);
+
+// Whether the option names a directory of system headers. gcc calls those by their real paths where these are
+// shorter.
+bool names_system_headers(std::string_view option);
 
 }  // namespace kiln

@@ -1,7 +1,10 @@
 #include "daemon/compilers/gnu/gnu_driver.h"
 
 #include <array>
+#include <filesystem>
 
+#include "common/formats/elf_layout.h"
+#include "common/protocol/roots.h"
 #include "daemon/compilers/driver/option.h"
 #include "daemon/compilers/driver/prefix_maps.h"
 #include "daemon/compilers/gnu/gnu_parser.h"
@@ -10,7 +13,7 @@
 namespace kiln {
 namespace {
 
-Strings scan_arguments(const Strings& arguments) {
+Strings without_outputs(const Strings& arguments, const Strings& more) {
   constexpr std::array kWriters = {"-MD", "-MMD", "-MP", "-MF",
                                    "-MT", "-MQ",  "-MJ", "--serialize-diagnostics"};
   Strings scan;
@@ -23,20 +26,81 @@ Strings scan_arguments(const Strings& arguments) {
     if (is_kept) scan.push_back(word);
     if (match && match->takes_next() && ++at < arguments.size() && is_kept) scan.push_back(arguments[at]);
   }
-  scan.insert(scan.end(), {"-w", "-M", "-MF", "/dev/null"});
+  scan.insert(scan.end(), more.begin(), more.end());
   return scan;
+}
+
+// For each argument, whether it is part of a -D option.
+std::vector<bool> macros_among(const Strings& arguments) {
+  std::vector<bool> is_macro(arguments.size());
+  for (size_t at = 0; at < arguments.size(); ++at) {
+    const std::optional<OptionMatch> match = match_gnu_option(arguments[at]);
+    const bool defines = is_macro[at] = match && match->row->role == Role::Define;
+    if (match && match->takes_next() && ++at < arguments.size()) is_macro[at] = defines;
+  }
+  return is_macro;
+}
+
+// It leaves macros unexpanded, or writes them into the object.
+bool lets_macros_through(std::string_view option) {
+  constexpr std::array kParts = {"directives-only", "preprocessed", "record-command",
+                                 "record-gcc",      "verbose-asm",  "traditional"};
+  return option.starts_with('-') &&
+         std::ranges::any_of(kParts, [&](const char* part) { return has_text(option, part); });
+}
+
+// A script may add options that suit only the command as a whole.
+Result<Invocation> adapt_split(Invocation invocation, std::string_view compiler, const Strings& arguments) {
+  Invocation::Split& split = invocation.split;
+  std::error_code missing;
+  const std::string program = std::filesystem::canonical(compiler, missing).string();
+  if (missing || !is_gnu_compiler(program) || read_range(open_for_reading(program), 0, 4) != kElfMagic)
+    return split.link.empty() ? Uncacheable{Reason::MultipleSources}
+                              : Uncacheable{Reason::Link, "with sources"};
+  if (!driver_name(program).starts_with("clang")) return invocation;
+  // clang warns of the options that a part has no use for. The check finds those that the whole has none for.
+  split.check = arguments;
+  split.check.emplace_back("-###");
+  for (Strings& part : split.parts) part.emplace_back("-Qunused-arguments");
+  if (!split.link.empty()) split.link.emplace_back("-Qunused-arguments");
+  return invocation;
 }
 
 class GnuDriver final : public Driver {
   bool drives(std::string_view compiler) const override { return !kIsWindows && is_gnu_compiler(compiler); }
 
-  Result<Invocation> parse(std::string_view /*compiler*/, const Strings& arguments,
+  Result<Invocation> parse(std::string_view compiler, const Strings& arguments,
                            const Environment& /*environment*/, const ReadFile& read_file) const override {
-    return parse_gnu(arguments, read_file);
+    Result<Invocation> invocation = parse_gnu(arguments, read_file);
+    if (!invocation || invocation->split.parts.empty()) return invocation;
+    return adapt_split(std::move(*invocation), compiler, arguments);
+  }
+
+  Strings preprocess_arguments(const Invocation& invocation, bool compares_macros) const override {
+    if (invocation.is_preprocessed || invocation.may_hide_paths ||
+        (compares_macros && std::ranges::any_of(invocation.arguments, lets_macros_through)))
+      return {};
+    Strings more = {"-E", "-Wno-unused-command-line-argument"};
+    if (compares_macros) more.emplace_back("-dD");
+    return without_outputs(invocation.arguments, more);
+  }
+
+  std::optional<Strings> with_macros_of(const Invocation& invocation, const Strings& earlier) const override {
+    if (!invocation.response_files.empty()) return std::nullopt;
+    const std::vector<bool> is_macro = macros_among(invocation.arguments);
+    const std::vector<bool> was_macro = macros_among(earlier);
+    if (std::ranges::count(is_macro, false) != std::ranges::count(was_macro, false)) return std::nullopt;
+    Strings arguments;
+    for (size_t at = 0, own = 0; at < earlier.size(); ++at) {
+      while (!was_macro[at] && is_macro[own]) ++own;
+      arguments.push_back(was_macro[at] ? earlier[at] : invocation.arguments[own++]);
+    }
+    return arguments == invocation.arguments ? std::nullopt : std::optional(arguments);
   }
 
   Strings prefix_maps(const ParsedCommand& parsed) const override {
-    return prefix_map_options(parsed.invocation, PathMap(parsed.command.roots()), parsed.command.directory());
+    return prefix_map_options(parsed.invocation, Roots(parsed.command).mapped(), parsed.command.directory(),
+                              parsed.command.maps_for_debugger());
   }
 
   void prepare_run(const ParsedCommand& parsed, pb::Miss& miss) const override {
@@ -44,7 +108,8 @@ class GnuDriver final : public Driver {
   }
 
   std::optional<RemoteCommands> remote_commands(const ParsedCommand& parsed) const override {
-    if (parsed.invocation.targets_this_cpu) return std::nullopt;
+    // A precompiled header holds its inputs' times.
+    if (parsed.invocation.targets_this_cpu || parsed.invocation.precompiles_header) return std::nullopt;
     return gnu_remote_commands(parsed.command.compiler(), parsed.invocation.arguments);
   }
 };
@@ -63,7 +128,7 @@ std::optional<RemoteCommands> gnu_remote_commands(const std::string& program, co
   };
   if (std::ranges::any_of(arguments, is_native)) return std::nullopt;
   RemoteCommands commands{{{program, "-c", "-x", "assembler", "/dev/null", "-o", "/dev/null"}},
-                          scan_arguments(arguments)};
+                          without_outputs(arguments, {"-w", "-M", "-MF", "/dev/null"})};
   if (contains(arguments, "-gsplit-dwarf")) commands.probes.push_back({"objcopy", "--version"});
   return commands;
 }

@@ -19,6 +19,7 @@ constexpr OptionRow kOptions[] = {
     {"-Wp,", Prefix, Role::PreprocessorOptions},
     {"-Xpreprocessor", Next, Role::PreprocessorOptions},
     {"-Xclang", Next, Role::PreprocessorOptions},
+    {"-emit-pch", Flag, Role::Precompiles},
 
     // Families.
     {"-f", Prefix},
@@ -40,7 +41,7 @@ constexpr OptionRow kOptions[] = {
     {"-nocuda", Prefix},
     {"-nogpu", Prefix},
 
-    {"-D", JoinedOrNext},
+    {"-D", JoinedOrNext, Role::Define},
     {"-U", JoinedOrNext},
     {"-I", JoinedOrNext},
     {"-A", JoinedOrNext},
@@ -48,9 +49,9 @@ constexpr OptionRow kOptions[] = {
     {"-F", JoinedOrNext},
     {"-L", JoinedOrNext},
     {"-l", JoinedOrNext},
-    {"-MF", JoinedOrNext},
-    {"-MT", JoinedOrNext},
-    {"-MQ", JoinedOrNext},
+    {"-MF", JoinedOrNext, Role::HeaderList},
+    {"-MT", JoinedOrNext, Role::DepfileTarget},
+    {"-MQ", JoinedOrNext, Role::DepfileTarget},
     {"-MJ", JoinedOrNext},
     {"-include", JoinedOrNext},
     {"-imacros", JoinedOrNext},
@@ -144,7 +145,6 @@ constexpr OptionRow kOptions[] = {
     bypass("-save-temps", Prefix, Reason::KeepsIntermediates),
     bypass("--save-temps", Prefix, Reason::KeepsIntermediates),
     bypass("-fdump-", Prefix, Reason::KeepsIntermediates),
-    bypass("-emit-pch", Flag, Reason::PrecompiledHeader),
     bypass("-fmodule", Prefix, Reason::Modules),
     bypass("-fcxx-modules", Flag, Reason::Modules),
     bypass("-fprebuilt-module", Prefix, Reason::Modules),

@@ -4,7 +4,8 @@
 
 #include "common/base/words.h"
 #include "common/os/response_files.h"
-#include "daemon/compilers/driver/option.h"
+#include "daemon/compilers/driver/free_names.h"
+#include "daemon/compilers/driver/split_command.h"
 
 namespace kiln {
 namespace {
@@ -27,6 +28,8 @@ struct Scan {
   std::string language = "none";
   std::string_view suffix;
   std::optional<std::string> output;
+  FreeNameScan names;
+  bool precompiles = false;
   bool targets_this_cpu = false;
 };
 
@@ -58,6 +61,7 @@ Result<void> apply(const OptionRow& row, std::string_view value, Scan& scan) {
         const auto match = match_gnu_option(option);
         if (match && match->row->role == Role::Bypass)
           return Uncacheable{match->row->bypass, std::string(option)};
+        scan.precompiles |= match && match->row->role == Role::Precompiles;
       }
       break;
     default:
@@ -69,12 +73,17 @@ Result<void> apply(const OptionRow& row, std::string_view value, Scan& scan) {
 Result<Scan> scan_arguments(const Strings& arguments, ResponseFiles& files) {
   Scan scan;
   expand(arguments, files, 0, scan.arguments);
-  Strings words = scan.arguments;
-  std::erase_if(words, [](const std::string& word) { return word.starts_with('@'); });
+  const Strings& words = scan.arguments;
+  const auto next_after = [&](size_t at) {
+    while (++at < words.size() && words[at].starts_with('@')) {
+    }
+    return at;
+  };
 
   std::optional<Uncacheable> unknown;
   for (size_t at = 0; at < words.size(); ++at) {
     const std::string& word = words[at];
+    if (word.starts_with('@')) continue;
     if (!word.starts_with('-') || word == "-") {
       scan.sources.push_back({word, scan.language});
       continue;
@@ -85,10 +94,11 @@ Result<Scan> scan_arguments(const Strings& arguments, ResponseFiles& files) {
       continue;
     }
     if (match->row->role == Role::Bypass) return Uncacheable{match->row->bypass, word};
-    if (match->takes_next() && ++at == words.size())
+    if (match->takes_next() && (at = next_after(at)) == words.size())
       return Uncacheable{Reason::MalformedCommand, word + " has no value"};
-    if (const auto done = apply(*match->row, match->value.value_or(words[at]), scan); !done)
-      return done.why();
+    const std::string_view value = match->value.value_or(words[at]);
+    scan.names.note(*match->row, at, words[at], value);
+    if (const auto done = apply(*match->row, value, scan); !done) return done.why();
   }
   if (unknown) return *unknown;
   return scan;
@@ -100,16 +110,39 @@ bool is_preprocessed(const Source& source) {
              : source.language == "assembler" || source.language.ends_with("cpp-output");
 }
 
+bool is_header(const Source& source) {
+  return source.language == "none" ? contains(kHeaderExtensions, extension_of(source.path))
+                                   : source.language.ends_with("-header");
+}
+
+bool is_cuda(const Source& source) {
+  return source.language == "none" ? source.path.ends_with(".cu") : source.language == "cuda";
+}
+
+bool has_source_extension(std::string_view path) { return contains(kSourceExtensions, extension_of(path)); }
+
 Result<void> review_source(const Source& source) {
   if (source.path == "-") return Uncacheable{Reason::UnreadableSource, "standard input"};
   if (has_text(base_name(source.path), "tmpxft_")) return Uncacheable{Reason::NvccStep, source.path};
   const bool by_name = source.language == "none";
-  const std::string_view extension = extension_of(source.path);
-  if (by_name ? contains(kHeaderExtensions, extension) : source.language.ends_with("-header")) {
-    return Uncacheable{Reason::PrecompiledHeader, source.path};
-  }
-  if (by_name ? contains(kSourceExtensions, extension) : contains(kLanguages, source.language)) return ok();
+  if (is_header(source) ||
+      (by_name ? has_source_extension(source.path) : contains(kLanguages, source.language)))
+    return ok();
   return Uncacheable{Reason::UnsupportedLanguage, by_name ? source.path : source.language};
+}
+
+Result<Invocation> split_sources(const Strings& arguments, const Scan& scan) {
+  const auto is_odd = [](const Source& source) {
+    return is_header(source) || is_cuda(source) || (source.language != "none" && !review_source(source));
+  };
+  const auto is_source = [](const Source& source) { return static_cast<bool>(review_source(source)); };
+  std::optional<Invocation::Split> split =
+      std::ranges::any_of(scan.sources, is_odd)
+          ? std::nullopt
+          : split_command(arguments, {}, {match_gnu_option, has_source_extension});
+  if (split) return Invocation{.split = std::move(*split)};
+  if (!scan.suffix.empty()) return Uncacheable{Reason::MultipleSources};
+  return Uncacheable{Reason::Link, std::ranges::any_of(scan.sources, is_source) ? "with sources" : ""};
 }
 
 }  // namespace
@@ -120,17 +153,22 @@ Result<Invocation> parse_gnu(const Strings& arguments, const ReadFile& read_file
   if (!scan) return scan.why();
   if (scan->sources.empty()) return Uncacheable{Reason::NoSource};
   const Source& source = scan->sources[0];
-  const Result<void> suitable = review_source(source);
-  if (scan->suffix.empty() && (suitable || suitable.why().reason != Reason::PrecompiledHeader)) {
-    return Uncacheable{Reason::Link};
-  }
-  if (scan->sources.size() > 1) return Uncacheable{Reason::MultipleSources};
-  if (!suitable) return suitable.why();
-  return Invocation{.source = source.path,
-                    .output = scan->output.value_or(std::string(stem_of(source.path)).append(scan->suffix)),
-                    .arguments = std::move(scan->arguments),
-                    .is_preprocessed = is_preprocessed(source),
-                    .targets_this_cpu = scan->targets_this_cpu};
+  if (scan->sources.size() > 1 || (scan->suffix.empty() && !is_header(source)))
+    return split_sources(arguments, *scan);
+  if (const auto done = review_source(source); !done) return done.why();
+  const bool precompiles = is_header(source) || scan->precompiles;
+  if (precompiles && scan->suffix == ".s") return Uncacheable{Reason::PrecompiledHeader, "-S"};
+  Invocation invocation{
+      .source = source.path,
+      .output = scan->output.value_or(
+          is_header(source) ? source.path + ".gch" : std::string(stem_of(source.path)).append(scan->suffix)),
+      .arguments = std::move(scan->arguments),
+      .is_preprocessed = is_preprocessed(source),
+      .may_hide_paths = precompiles || is_cuda(source),
+      .precompiles_header = precompiles,
+      .targets_this_cpu = scan->targets_this_cpu};
+  invocation.free_names = std::move(scan->names).finish(invocation);
+  return invocation;
 }
 
 Result<void> review_host_options(const Strings& options, ResponseFiles& files, Invocation& invocation) {

@@ -3,9 +3,11 @@
 #include "common/formats/ir_positions.h"
 #include "common/os/files.h"
 #include "common/os/machine_limits.h"
+#include "common/protocol/roots.h"
 #include "daemon/compilers/cl/cl_driver.h"
 #include "daemon/compilers/gnu/gnu_driver.h"
 #include "daemon/compilers/nvcc/host_split.h"
+#include "daemon/compilers/nvcc/link_plan.h"
 #include "daemon/compilers/nvcc/module_id.h"
 #include "daemon/compilers/nvcc/nvcc_parser.h"
 #include "daemon/compilers/nvcc/nvcc_plan.h"
@@ -37,6 +39,18 @@ bool comes_from_nvcc_itself(const pb::Plan& plan, const pb::Command& command) {
   return nvcc && stat_file(*nvcc) == stat_file(join_path(home, base_name(*nvcc)));
 }
 
+void note_roots_of_module_id(pb::Plan& plan, const PathMap& path_map) {
+  const auto maker = std::ranges::find_if(plan.steps(), &pb::Step::has_module_id);
+  if (maker == plan.steps().end()) return;
+  const std::string file = maker->module_id().path();
+  RootSet roots = 0;
+  for (const std::string& word : maker->arguments()) roots |= path_map.above(word);
+  for (pb::Step& step : *plan.mutable_steps()) {
+    step.set_module_id_file(file);
+    step.set_module_id_roots(roots);
+  }
+}
+
 Strings dry_run_of(const pb::Command& command) {
   return dry_run_arguments({command.arguments().begin(), command.arguments().end()});
 }
@@ -52,6 +66,9 @@ class NvccDriver final : public Driver {
                            const Environment& environment, const ReadFile& read_file) const override {
     Result<Invocation> invocation =
         parse_nvcc(arguments, environment, read_file, is_windows_program(compiler));
+    if (invocation && !invocation->split.parts.empty() && !unwrapped_nvcc(std::string(compiler)))
+      return invocation->split.link.empty() ? Uncacheable{Reason::MultipleSources}
+                                            : Uncacheable{Reason::Link, "with sources"};
     if (invocation)
       invocation->may_hide_paths = invocation->kind == Invocation::Kind::Nvcc;  // In its fatbin.
     return invocation;
@@ -110,14 +127,16 @@ class NvccDriver final : public Driver {
   Result<pb::Plan> plan(const ParsedCommand& parsed, const pb::PlanRequest& request,
                         const std::string& cpu) const override {
     const pb::Command& command = parsed.command;
-    Result<pb::Plan> plan =
-        plan_nvcc(request.dry_run(), parsed.invocation,
-                  {command.directory(), PathMap(command.roots()), cpu, request.early_cutoff(),
-                   request.always_cuts_off(), request.keeps_host_whole(), huge_pages_are_cheap()},
-                  Environment(command.environment()),
-                  [&](const std::string& path) { return read_response_file(command.directory(), path); });
+    if (!parsed.invocation.split.link.empty()) return plan_link(request.dry_run());
+    Result<pb::Plan> plan = plan_nvcc(
+        request.dry_run(), parsed.invocation,
+        {command.directory(), Roots(command).mapped(), cpu, request.early_cutoff(), request.always_cuts_off(),
+         request.keeps_host_whole(), huge_pages_are_cheap(), command.maps_for_debugger()},
+        Environment(command.environment()),
+        [&](const std::string& path) { return read_response_file(command.directory(), path); });
     if (plan && !comes_from_nvcc_itself(*plan, command))
       return Uncacheable{Reason::UnsupportedCompiler, "a wrapper"};
+    if (plan && command.keeps_paths()) note_roots_of_module_id(*plan, PathMap(command.roots()));
     return plan;
   }
 
@@ -147,6 +166,19 @@ class NvccDriver final : public Driver {
 
   bool ties_to_checkout(const pb::Report& report) const override {
     return made_up_module_id(report) && may_export_its_id(report.command());
+  }
+
+  bool only_passes_on(const ParsedCommand& parsed, std::string_view output) const override {
+    const pb::Step& step = parsed.command.step();
+    return step.tool() == "cudafe++" || step.tool() == kFingerprintTool || output.ends_with(".stub.c") ||
+           output == step.module_id().path();
+  }
+
+  // It starts with the hash of the path, as in _ad63c04f_4_a_cu_main.
+  std::string mark_of_module_id(const pb::Command& step) const override {
+    constexpr size_t kLength = 10;
+    const std::string path = path_for_daemon(step, step.step().module_id_file());
+    return stat_file(path) ? read_file(path, 1 << 20).substr(0, kLength) : "";
   }
 
   // A worker's processes all have the same few ids.

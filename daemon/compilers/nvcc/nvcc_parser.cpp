@@ -7,7 +7,8 @@
 #include "common/cl/nvcc_variables.h"
 #include "common/os/response_files.h"
 #include "daemon/compilers/cl/cl_parser.h"
-#include "daemon/compilers/driver/option.h"
+#include "daemon/compilers/driver/free_names.h"
+#include "daemon/compilers/driver/split_command.h"
 #include "daemon/compilers/gnu/gnu_parser.h"
 
 namespace kiln {
@@ -15,12 +16,20 @@ namespace {
 
 constexpr std::array kSourceExtensions = {".cu", ".c", ".cc", ".cpp", ".cxx", ".ptx"};
 
-bool is_source(const std::string& path) { return contains(kSourceExtensions, extension_of(path)); }
+bool is_source(std::string_view path) { return contains(kSourceExtensions, extension_of(path)); }
+
+std::optional<OptionMatch> match_own_or_host_option(std::string_view word) {
+  const std::optional<OptionMatch> own = match_nvcc_option(word);
+  return own ? own : match_gnu_option(word);
+}
 
 class NvccParser {
  public:
   NvccParser(const Environment& environment, const ReadFile& read_file, bool is_for_windows)
-      : environment_(environment), files_(read_file), is_for_windows_(is_for_windows) {}
+      : environment_(environment),
+        read_file_(read_file),
+        files_(read_file),
+        is_for_windows_(is_for_windows) {}
 
   Result<void> scan(const Strings& words, int depth) {
     for (size_t at = 0; at < words.size(); ++at) {
@@ -49,18 +58,24 @@ class NvccParser {
       }
       if (!is_option) sources_.push_back(word);
       if (!own) continue;
-      if (const auto done = apply(*match->row, match->value.value_or(words[at]), depth); !done)
-        return done.why();
+      const std::string_view value = match->value.value_or(words[at]);
+      names_.note(*match->row, invocation_.arguments.size() - 1, words[at], value);
+      if (const auto done = apply(*match->row, value, depth); !done) return done.why();
     }
     return ok();
   }
 
-  Result<Invocation> finish() && {
+  // `arguments` are the command's own, without those of its variables.
+  Result<Invocation> finish(const Strings& arguments) && {
     if (sources_.empty()) return Uncacheable{Reason::NoSource};
-    if (suffix_.empty()) return Uncacheable{Reason::Link};
     const bool links = invocation_.kind == Invocation::Kind::DeviceLink;
     if (links && std::ranges::any_of(sources_, is_source)) return Uncacheable{Reason::Link, "with sources"};
-    if (!links && sources_.size() > 1) return Uncacheable{Reason::MultipleSources};
+    if (suffix_.empty() || (!links && sources_.size() > 1)) {
+      if (std::optional<Invocation::Split> split = split_sources(arguments))
+        return Invocation{.split = std::move(*split)};
+      if (!suffix_.empty()) return Uncacheable{Reason::MultipleSources};
+      return Uncacheable{Reason::Link, std::ranges::any_of(sources_, is_source) ? "with sources" : ""};
+    }
     const std::string& source = sources_[0];
     if (source == "-") return Uncacheable{Reason::UnreadableSource, "standard input"};
     if (!links && !has_language_ && !is_source(source)) {
@@ -92,10 +107,35 @@ class NvccParser {
       invocation_.named.header_list =
           depfile_.value_or(output.substr(0, output.size() - extension_of(output).size()) + ".d");
     }
+    if (!is_for_windows_ && !links) invocation_.free_names = std::move(names_).finish(invocation_);
     return std::move(invocation_);
   }
 
  private:
+  std::optional<Invocation::Split> split_sources(const Strings& arguments) {
+    if (is_for_windows_ || substitution_ || !review_host_options(host_options_, files_, invocation_))
+      return std::nullopt;
+    // Each part gets the variables' flags again, so those must be plain options.
+    Strings implicit = invocation_.implicit_arguments;
+    const Strings added = with_nvcc_variables({}, environment_);
+    NvccParser of_variables(environment_, read_file_, false);
+    if (!of_variables.scan(added, 0) || !of_variables.sources_.empty() || !of_variables.suffix_.empty() ||
+        of_variables.output_ || of_variables.has_language_)
+      return std::nullopt;
+    implicit.insert(implicit.end(), added.begin(), added.end());
+    std::optional<Invocation::Split> split =
+        split_command(arguments, implicit, {match_own_or_host_option, is_source, true});
+    if (!split) return std::nullopt;
+    split->stops_at_failure = true;
+    // nvcc says this once.
+    const std::string quiet = "-Wno-deprecated-gpu-targets";
+    for (size_t index = 1; index < split->parts.size(); ++index) split->parts[index].push_back(quiet);
+    if (split->link.empty()) return split;
+    split->link.push_back(quiet);
+    split->link_dry_run = dry_run_arguments(split->link);
+    return split;
+  }
+
   Result<void> apply(const OptionRow& row, std::string_view value, int depth) {
     switch (row.role) {
       case Role::DepfileTarget:
@@ -180,7 +220,9 @@ class NvccParser {
   }
 
   const Environment& environment_;
+  const ReadFile& read_file_;
   ResponseFiles files_;
+  FreeNameScan names_;
   const bool is_for_windows_;
   Invocation invocation_{.kind = Invocation::Kind::Nvcc};
   Strings sources_;
@@ -201,7 +243,7 @@ Result<Invocation> parse_nvcc(const Strings& arguments, const Environment& envir
                               const ReadFile& read_file, bool is_for_windows) {
   NvccParser parser(environment, read_file, is_for_windows);
   if (const auto done = parser.scan(with_nvcc_variables(arguments, environment), 0); !done) return done.why();
-  return std::move(parser).finish();
+  return std::move(parser).finish(arguments);
 }
 
 Strings dry_run_arguments(const Strings& arguments) {

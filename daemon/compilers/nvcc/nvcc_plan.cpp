@@ -177,7 +177,8 @@ class Planner {
     // only the source's real path tells two projects' module ids apart.
     maps_paths_ = !context_.path_map.empty() && !has_word("-show-src") &&
                   !(is_relocatable_ && has_word("--frandom-seed"));
-    prefix_maps_ = prefix_map_options(invocation_, context_.path_map, context_.directory);
+    prefix_maps_ =
+        prefix_map_options(invocation_, context_.path_map, context_.directory, context_.maps_for_debugger);
 
     KeyBuilder object;
     for (const std::string& path : {invocation_.source, invocation_.output})
@@ -253,7 +254,6 @@ class Planner {
       }
     }
     if (contains(words, "--gen_module_id_file")) {
-      step.add_key_parts(Digest::from_raw(object_id_).hex());
       pb::ModuleId& id = *step.mutable_module_id();
       if (const std::string* path = value_of(words, "--module_id_file_name")) id.set_path(*path);
       id.set_object(object_id_);
@@ -316,6 +316,7 @@ class Planner {
                                        ? step.outputs_size() == 1 && is_within(step.outputs(0), kScratch)
                                        : !step.outputs().empty() || only_checks;
     if (!has_known_outputs) return unknown("the output of " + words[0]);
+    step.set_always_runs(step.preprocesses() || step.outputs().empty());
     // cudafe++'s output includes a stub, which includes the packed device code.
     if (const std::string* stub = value_of(words, "--stub_file_name");
         step.tool() == "cudafe++" && stub != nullptr) {

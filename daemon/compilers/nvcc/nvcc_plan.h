@@ -14,12 +14,13 @@ namespace kiln {
 
 struct PlanContext {
   std::string directory;
-  PathMap path_map;
-  std::string cpu;  // Set if the host compiler targets this one.
+  PathMap path_map;  // The roots that are mapped.
+  std::string cpu;   // Set if the host compiler targets this one.
   bool early_cutoff = false;
   bool always_cuts_off = false;
   bool keeps_host_whole = false;
   bool wants_huge_pages = false;
+  bool maps_for_debugger = false;
 };
 
 // Turns the output of `nvcc --dryrun` into steps. Refuses a plan with anything that it does not know.

@@ -8,7 +8,7 @@ namespace kiln {
 
 inline constexpr StepTraits kNvccSteps[] = {
     {.tool = "preprocess", .usual_duration_us = 250'000, .usual_memory = 200'000'000},
-    {.tool = "cudafe++", .is_cuda_tool = true, .passes_paths_on = true},
+    {.tool = "cudafe++", .is_cuda_tool = true},
     {.tool = "cicc",
      .usual_duration_us = 4'000'000,
      .is_cuda_tool = true,

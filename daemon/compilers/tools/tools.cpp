@@ -91,6 +91,15 @@ bool is_toolchain_library(std::string_view path) {
   return contains(kLibraries, name.substr(0, name.find_first_of(".-"))) && has_text(name, ".so");
 }
 
+bool is_idle_library(std::string_view path) {
+  // For line editing, Windows manifests and the interpreter, and what those libraries need.
+  constexpr std::array kIdle = {"libedit",  "libbsd",     "libmd",   "libxml2",
+                                "libicuuc", "libicudata", "liblzma", "libffi"};
+  const std::string_view name = base_name(path);
+  return (path.starts_with("/lib") || path.starts_with("/usr/lib")) && has_text(name, ".so.") &&
+         contains(kIdle, name.substr(0, name.find('.')));
+}
+
 std::string counted_tool_name(const std::string& name) {
   const ToolTraits* tool = find_tool(name);
   const bool is_stage =

@@ -55,6 +55,9 @@ const ToolTraits* find_tool(std::string_view path);
 // Whether it has the file name of a library that the known tools load.
 bool is_toolchain_library(std::string_view path);
 
+// Whether it is one of the system's libraries that clang loads with LLVM, and never calls for a compile.
+bool is_idle_library(std::string_view path);
+
 // The name under which statistics count a run of this program. Empty for a driver or a helper.
 std::string counted_tool_name(const std::string& name);
 // One of a fixed few names, or empty. Each new label of a metric would cost Prometheus a series.

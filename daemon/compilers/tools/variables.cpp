@@ -83,23 +83,16 @@ constexpr std::string_view kNames[] = {
     "USR_INCLUDE",
     "DUMP_KNOBS_TO_FILE",
     // the C library and the shell
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_CTYPE",
-    "LC_MESSAGES",
-    "LC_NUMERIC",
-    "LC_COLLATE",
-    "LOCPATH",
-    "NLSPATH",
     "GCONV_PATH",
-    "OUTPUT_CHARSET",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
     "LD_AUDIT",
     "LD_DEBUG",
     "BASH_ENV",
 };
+
+constexpr std::string_view kLocale[] = {"LANG",       "LANGUAGE",   "LC_ALL",  "LC_CTYPE", "LC_MESSAGES",
+                                        "LC_NUMERIC", "LC_COLLATE", "LOCPATH", "NLSPATH",  "OUTPUT_CHARSET"};
 
 // Nix's wrappers put these names together, and NVIDIA's programs hide theirs, so no search would find them.
 constexpr std::string_view kNvidiaPrefixes[] = {"NVCC_", "NVVM", "LIBNVVM_", "NV_NVVM_", "EDG_"};
@@ -180,7 +173,13 @@ bool has_prefix(std::string_view name, std::span<const std::string_view> prefixe
 
 }  // namespace
 
-bool is_compiler_variable(std::string_view name) { return contains(kNames, name); }
+bool is_compiler_variable(std::string_view name) { return contains(kNames, name) || contains(kLocale, name); }
+
+bool counts_by_effect(std::string_view name) {
+  return contains(kLocale, name) || name == kLoaderPath || name == kLinkerPath || name == kSourceDate;
+}
+
+std::span<const std::string_view> locale_variables() { return kLocale; }
 
 bool is_hidden_by_nvidia(std::string_view name) {
   return has_prefix(name, kNvidiaPrefixes) && !contains(kPresentation, name);

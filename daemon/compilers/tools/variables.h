@@ -12,6 +12,13 @@ bool is_compiler_variable(std::string_view name);
 // Whether it is in every key: one of those, or named like them. PATH and PWD count only by where they lead.
 bool affects_compile(std::string_view name);
 
+// Of those, the ones whose effect a trace shows. They count only for the results that they can have changed.
+bool counts_by_effect(std::string_view name);
+std::span<const std::string_view> locale_variables();
+inline constexpr std::string_view kLoaderPath = "LD_LIBRARY_PATH";
+inline constexpr std::string_view kLinkerPath = "LIBRARY_PATH";
+inline constexpr std::string_view kSourceDate = "SOURCE_DATE_EPOCH";
+
 // Whether NVIDIA's programs may read it without holding its name as plain text.
 bool is_hidden_by_nvidia(std::string_view name);
 

@@ -5,26 +5,49 @@
 
 #include "common/base/path_map.h"
 #include "daemon/inputs/files/file_kinds.h"
+#include "daemon/inputs/files/pattern_search.h"
 
 // A result is shared between checkouts unless something spells out a path into this one.
 namespace kiln {
 
-// How an include would start that reaches a root from one of these directories above it.
-Strings relative_ways_into(const PathMap& path_map, const std::set<std::string>& directories);
+// Looks for the roots, and for other marks, in one pass over a stream.
+class RootSearch {
+ public:
+  // `inner` are roots that a relative name could lead into.
+  RootSearch(const PathMap& path_map, RootSet inner, const Strings& marks = {});
 
-// In any spelling that a compiler gives a path: plain, with octal escapes, or as in a URL.
-bool holds_root(std::string_view text, const PathMap& path_map);
+  void feed(std::string_view bytes) { search_.feed(bytes); }
+  bool has_mark(size_t index) const { return search_.has_found(index); }
+  RootSet by_path() const { return found(paths_); }
+  RootSet by_name() const { return found(names_); }
 
-// Looks at every byte, so it suits objects. True also where a compressed or hashed part could hide a root.
-bool output_may_hold_root(const std::string& path, const PathMap& path_map);
+ private:
+  // The index of each pattern, and its root.
+  using Owners = std::vector<std::pair<size_t, RootSet>>;
+
+  Strings list_patterns(const PathMap& path_map, RootSet inner, Strings patterns);
+  RootSet found(const Owners& owners) const;
+
+  Owners paths_;
+  Owners names_;
+  PatternSearch search_;
+};
+
+// The roots that lie below one of these directories.
+RootSet roots_below(const PathMap& path_map, const std::set<std::string>& directories);
 
 class RootMentions {
  public:
-  // Whether a source, script or wrapper names a root, or one of `ways_in`. Throws ChangedFile.
-  bool in_file(const HashedFile& file, const PathMap& path_map, const Strings& ways_in);
+  struct Answer {
+    RootSet by_path = 0;
+    RootSet by_name = 0;
+  };
+
+  // What a source, script or wrapper names. Throws ChangedFile.
+  Answer in_file(const HashedFile& file, const PathMap& path_map, RootSet inner);
 
  private:
-  Memo<bool> answers_{100'000};
+  Memo<Answer> answers_{100'000};
 };
 
 }  // namespace kiln

@@ -36,10 +36,6 @@ Result<void> InputChecker::check(const pb::Inputs& inputs, const pb::Lookup& loo
   const pb::Command& command = lookup.command();
   if (const auto done = check_surroundings(inputs, command); !done) return done.why();
   const PathMap path_map(command.roots());
-  if (!inputs.roots().empty() && !std::ranges::equal(inputs.roots(), path_map.directories())) {
-    return Uncacheable{Reason::ChangedEnvironment, "the result depends on the path of its checkout",
-                       "checkout"};
-  }
   watcher_.catch_up();
   Pass state{knowledge_.digests.epoch(), lookup.ignore_source_times(),
              command.access_rights() == own_rights_};

@@ -19,7 +19,7 @@ class InputChecker {
  public:
   explicit InputChecker(FileKnowledge& knowledge) : knowledge_(knowledge) {}
 
-  // Fails with the first thing that is no longer as recorded.
+  // Fails with the first thing that is no longer as recorded. The place is for check_place().
   Result<void> check(const pb::Inputs& inputs, const pb::Lookup& lookup);
 
  private:

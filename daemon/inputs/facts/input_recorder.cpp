@@ -6,6 +6,8 @@
 #include "common/os/environment.h"
 #include "common/os/process.h"
 #include "common/protocol/stamp_message.h"
+#include "daemon/compilers/tools/variables.h"
+#include "daemon/inputs/facts/input_ties.h"
 #include "daemon/inputs/facts/loader_cache.h"
 #include "daemon/inputs/facts/path_facts.h"
 #include "daemon/inputs/facts/pragma_once_aliases.h"
@@ -46,6 +48,9 @@ class Recording {
 
   Result<void> add(const pb::Access& access, bool is_listed) {
     const std::string& path = access.path();
+    // A fact about it would be taken for one about a root.
+    if (path.starts_with(kNumberedRoots) && report_.command().keeps_paths() && !path_map_.empty())
+      return Uncacheable{Reason::SpecialInput, path};
     if (path == kLoaderCache) {
       used_loader_cache_ = true;
       return ok();
@@ -56,11 +61,14 @@ class Recording {
       return Uncacheable{Reason::SpecialInput, path + " needs a group that the daemon or the compile lacks"};
     if (!is_as_seen(target, access, is_listed)) throw ChangedFile(path);
     // One that the loader has not found could come into its cache.
-    if (has_library_name(path)) libraries_.emplace(base_name(path));
-    if (contains(path_directories_, parent_of(path))) {
-      programs_.emplace(base_name(path));
-      is_tied_ |= target.kind == Kind::File && target.stamp.is_executable() && path_map_.index_of(path);
-    }
+    if (has_library_name(path))
+      surroundings_.libraries.insert(*cached_libraries_.emplace(base_name(path)).first);
+    if (base_name(path) == "specs") note_specs(path, target);
+    if (contains(path_directories_, parent_of(path))) note_program(path, target);
+    // With other roots, the searches for programs and libraries are made anew.
+    const bool is_sought_in_vain = target.kind == Kind::Absent &&
+                                   (has_library_name(path) || contains(path_directories_, parent_of(path)));
+    if (!is_sought_in_vain) tie(place_, target.by_link, "a symbolic link into it");
     if (!access.only_resolved()) note_variables_that_lead_to(path);
     if (target.kind == Kind::Directory) {
       if (!access.only_resolved()) vantage_points_.insert(target.path);
@@ -76,17 +84,34 @@ class Recording {
     return ok();
   }
 
-  Result<void> add_unseen(const Invocation& invocation, const ClassifiedTrace& classified) {
-    const UnseenInputs unseen = find_unseen_inputs(
-        report_.trace(), files_, absolute_path(report_.command().directory(), invocation.source),
-        option_texts_of(invocation, environment_), knowledge_);
+  Result<void> add_unseen(const Invocation& invocation, const ClassifiedTrace& classified,
+                          RootMentions& mentions) {
+    const auto find = [&] {
+      return find_unseen_inputs(report_.trace(), files_,
+                                absolute_path(report_.command().directory(), invocation.source),
+                                option_texts_of(invocation, environment_), knowledge_);
+    };
+    UnseenInputs unseen = find();
+    if (unseen.sources.embeds_files && !classified.idle_libraries.empty()) {
+      for (const pb::Access* access : classified.idle_libraries) {
+        if (const auto done = add(*access, false); !done) return done.why();
+      }
+      unseen = find();
+    }
     if (may_hold_the_time(unseen, classified.gcc_read_the_clock)) return Uncacheable{Reason::TimeMacro};
     for (const HashedFile& reader : unseen.variable_readers)
       file_at(reader.path).flags |= pb::READS_VARIABLES;
     for (const auto& [path, time] : unseen.times)
       file_at(path).flags |= pb::TIMED | (time == UnseenInputs::Time::Decisive ? pb::DATED : pb::PLAIN);
     // The compilers keep only their own files there, but a wrapper may keep options or headers.
-    if (looked_in_temporary_directory_ && unseen.has_wrapper) variables_.insert("TMPDIR");
+    if (looked_in_temporary_directory_ && unseen.wrappers != 0) surroundings_.variables.insert("TMPDIR");
+    if (invocation.precompiles_header) date_precompiled_headers();
+    if (report_.trace().observer() == pb::SYSTEM_CALLS)
+      add_variables_with_effect(invocation, classified, unseen);
+    tie_by_inputs({report_, invocation, files_, unseen, vantage_points_, facts_.entered(),
+                   facts_.crossings().left_by_link},
+                  knowledge_, mentions, place_);
+    ignores_unused_macros_ = unseen.wrappers == 0 && !unseen.uses_gcc_pch && !unseen.uses_clang_pch;
     asks_processor_ = unseen.asks_processor || classified.read_about_processor;
     asks_host_ = unseen.asks_host;
     any_may_be_once_ = unseen.sources.may_spell_once || unseen.uses_gcc_pch;
@@ -94,25 +119,15 @@ class Recording {
   }
 
   void add_step(const pb::Inputs& step) {
-    is_tied_ |= !step.roots().empty();
+    inherit(place_, step.place());
     asks_processor_ |= !step.processor().empty();
     asks_host_ |= !step.host().empty();
-    for (const pb::Variable& variable : step.variables()) variables_.insert(variable.name());
-    for (const auto& program : step.path_search().programs()) programs_.insert(program.name());
+    inherit_surroundings(step, report_.command(), surroundings_);
     used_loader_cache_ |= step.has_loader_cache();
-    libraries_.insert(step.loader_cache().libraries().begin(), step.loader_cache().libraries().end());
+    cached_libraries_.insert(step.loader_cache().libraries().begin(), step.loader_cache().libraries().end());
     for (const pb::Directory& directory : step.directories()) {
       if (auto changed = facts_.adopt(directory, knowledge_.digests)) throw ChangedFile(*changed);
     }
-  }
-
-  void find_ties(RootMentions& mentions) {
-    if (path_map_.empty() || is_tied_) return;
-    const Strings ways_in = relative_ways_into(path_map_, vantage_points_);
-    is_tied_ = std::ranges::any_of(files_, [&](const TracedFile& traced) {
-      return traced.access->read() && !knowledge_.kinds.of(traced.file).is_toolchain &&
-             mentions.in_file(traced.file, path_map_, ways_in);
-    });
   }
 
   pb::Inputs finish() && {
@@ -126,26 +141,101 @@ class Recording {
     inputs.set_aliases(mark_aliases(files));
     inputs.set_variable_readers(add_variables(files));
     facts_.write_to(inputs);
-    if (is_tied_ || facts_.crossed_a_root()) *inputs.mutable_roots() = report_.command().roots();
+    const PathFacts::Crossings& crossings = facts_.crossings();
+    place_.set_same_parent(place_.same_parent() | crossings.left);
+    place_.set_same_position(place_.same_position() | crossings.entered_by_name);
+    *inputs.mutable_place() = std::move(place_);
+    inputs.set_ignores_unused_macros(ignores_unused_macros_);
     if (used_loader_cache_)
       *inputs.mutable_loader_cache() =
-          record_loader_cache({libraries_.begin(), libraries_.end()}, knowledge_.digests);
+          record_loader_cache({cached_libraries_.begin(), cached_libraries_.end()}, knowledge_.digests);
     if (asks_processor_) inputs.set_processor(digest_of(cpu_identity()).raw());
     if (asks_host_) inputs.set_host(digest_of(host_identity()).raw());
-    record_surroundings(report_, std::move(variables_), programs_, inputs);
+    record_surroundings(report_, std::move(surroundings_), inputs);
     return inputs;
   }
 
  private:
   PathFacts::File& file_at(const std::string& path) { return facts_.file(facts_.resolve(path)); }
 
+  void note_program(const std::string& path, const Target& target) {
+    const RootSet holders = path_map_.above(path);
+    const pb::Command& command = report_.command();
+    // The launcher has found the compiler, which has its profile beside it. The toolkit's root stands for
+    // where.
+    if (command.has_toolkit() && stem_of(path) == base_name(command.compiler())) return;
+    surroundings_.programs.emplace(base_name(path));
+    if (target.kind == Kind::File && target.stamp.is_executable() &&
+        (holders & Roots(command).of_toolkit()) == 0)
+      tie(place_, holders, path + ", a program within it");
+  }
+
+  // gcc tries each directory with and without its target and version, as in x86_64-linux-gnu/12/specs.
+  void note_specs(const std::string& path, const Target& target) {
+    const std::string version(base_name(parent_of(path)));
+    const std::string machine(base_name(parent_of(parent_of(path))));
+    surroundings_.specs.insert("specs");
+    if (!machine.empty() && std::isdigit(static_cast<unsigned char>(version[0])) != 0)
+      surroundings_.specs.insert({machine + "/specs", machine + '/' + version + "/specs"});
+    if (target.kind != Kind::Absent) surroundings_.variables.emplace(kLinkerPath);  // It can include others.
+  }
+
+  // clang writes each header's mtime into a precompiled one.
+  void date_precompiled_headers() {
+    const auto& programs = report_.trace().programs();
+    const auto is_gcc = [](const pb::Program& program) {
+      return has_role(program, ToolTraits::Role::GccFrontEnd);
+    };
+    if (std::ranges::any_of(programs, is_gcc) ||
+        contains(report_.command().arguments(), "-fno-pch-timestamp"))
+      return;
+    for (const TracedFile& traced : files_) {
+      if (knowledge_.kinds.of(traced.file).format == FileKind::Format::Text)
+        file_at(traced.file.path).flags |= pb::TIMED | pb::DATED;
+    }
+  }
+
+  void add_variables_with_effect(const Invocation& invocation, const ClassifiedTrace& classified,
+                                 const UnseenInputs& unseen) {
+    const auto has_option = [&](std::string_view part) {
+      const auto has_it = [&](const std::string& word) {
+        return word.starts_with('-') && has_text(word, part);
+      };
+      return std::ranges::any_of(invocation.arguments, has_it) ||
+             std::ranges::any_of(invocation.implicit_arguments, has_it);
+    };
+    const auto is_report = [&](const ClassifiedTrace::Output& output) {
+      return output.path != absolute_path(report_.command().directory(), invocation.output) &&
+             !output.path.ends_with(".d") && !output.path.ends_with(".dwo") &&
+             !output.path.ends_with(".gcno");
+    };
+    const bool is_wrapped = has_wrapper(report_, unseen);
+    std::set<std::string>& variables = surroundings_.variables;
+    // The locale also decides how a character is spelled that another set lacks.
+    if (is_wrapped || !report_.text().empty() || std::ranges::any_of(classified.outputs, is_report) ||
+        has_option("-charset=") || has_option("plugin"))
+      for (const std::string_view name : locale_variables()) variables.emplace(name);
+    if (is_wrapped || classified.gcc_read_the_clock || has_option("plugin")) variables.emplace(kSourceDate);
+    if (is_wrapped || has_option("specs") || invocation.kind == Invocation::Kind::DeviceLink)
+      variables.emplace(kLinkerPath);
+    if (is_wrapped) variables.emplace(kLoaderPath);
+  }
+
   // Facts about one home or temporary directory say nothing of another.
   void note_variables_that_lead_to(const std::string& path) {
-    if (path_map_.index_of(path) || contains(path_directories_, parent_of(path))) return;
-    looked_in_temporary_directory_ |= is_within(path, temporary_directory_);
-    if (std::ranges::any_of(settings_directories_,
-                            [&](const std::string& start) { return path.starts_with(start); }))
-      variables_.insert(kHomeVariables.begin(), kHomeVariables.end());
+    if (contains(path_directories_, parent_of(path))) return;
+    const std::optional<size_t> root = path_map_.index_of(path);
+    // pip's roots lie there.
+    const bool is_in_own_root = root && !report_.command().keeps_paths() &&
+                                !is_within(temporary_directory_, path_map_.directories()[*root]);
+    looked_in_temporary_directory_ |= !is_in_own_root && is_within(path, temporary_directory_);
+    for (const std::string& start : settings_directories_) {
+      // A checkout may lie among the settings, and the settings within a checkout.
+      if (!path.starts_with(start) || (root && path_map_.directories()[*root].size() >= start.size()))
+        continue;
+      surroundings_.variables.insert(kHomeVariables.begin(), kHomeVariables.end());
+      tie(place_, path_map_.above(path), "the home directory within it");
+    }
   }
 
   // How the paths of a user's settings start.
@@ -199,10 +289,12 @@ class Recording {
     std::string digest = VariableSearch::digest_of_readers(readers).raw();
     for (const std::string& name : knowledge_.variables.find(
              digest, [&] { return readers; }, environment_)) {
-      variables_.insert(name);
-      // Another checkout with the same value would read this one's files.
-      is_tied_ |= holds_root(environment_.value_or(name, ""), path_map_);
+      surroundings_.variables.insert(name);
     }
+    // Another checkout with the same value would read this one's files.
+    for (const std::string& name : surroundings_.variables)
+      tie(place_, path_map_.held_in(environment_.value_or(name, "")),
+          "the variable " + name + ", which names it");
     return digest;
   }
 
@@ -217,16 +309,16 @@ class Recording {
   FileKnowledge& knowledge_;
   PathFacts facts_{path_map_};
   std::vector<TracedFile> files_;
-  std::set<std::string> programs_;
-  std::set<std::string> libraries_;
-  std::set<std::string> variables_;
-  std::set<std::string> vantage_points_;  // Directories that a relative name may have started from.
+  Surroundings surroundings_;
+  pb::Place place_;
+  std::set<std::string> cached_libraries_;  // Whose places in the loader's cache count.
+  std::set<std::string> vantage_points_;    // Directories that a relative name may have started from.
   bool used_loader_cache_ = false;
   bool looked_in_temporary_directory_ = false;
   bool asks_processor_ = false;
   bool asks_host_ = false;
   bool any_may_be_once_ = false;
-  bool is_tied_ = false;
+  bool ignores_unused_macros_ = false;
 };
 
 }  // namespace
@@ -240,8 +332,8 @@ Result<pb::Inputs> InputRecorder::record(const pb::Report& report, const Invocat
       const bool is_listed = access->listed() && !contains(classified.idle_listings, access->path());
       if (const auto done = recording.add(*access, is_listed); !done) return done.why();
     }
-    if (const auto done = recording.add_unseen(invocation, classified); !done) return done.why();
-    recording.find_ties(root_mentions_);
+    if (const auto done = recording.add_unseen(invocation, classified, root_mentions_); !done)
+      return done.why();
     for (const pb::Entry& step : steps) recording.add_step(step.inputs());
     return std::move(recording).finish();
   } catch (const ChangedFile& change) {

@@ -1,5 +1,7 @@
 #include "daemon/inputs/facts/path_facts.h"
 
+#include <filesystem>
+
 #include "common/base/text.h"
 #include "common/os/file_digest.h"
 #include "common/os/stamp_trust.h"
@@ -8,9 +10,27 @@ namespace kiln {
 
 PathFacts::PathFacts(const PathMap& path_map) : path_map_(path_map) {
   for (const std::string& root : path_map.directories()) {
-    const std::optional<FileStat> stamp = lstat_file(root);
-    if (stamp && stamp->is_directory()) targets_[root] = {Kind::Directory, root, *stamp};
+    std::error_code missing;
+    const std::string real = std::filesystem::canonical(root, missing).string();
+    const std::optional<FileStat> stamp = lstat_file(real);
+    if (stamp && stamp->is_directory() && root_at(real) != 0)
+      targets_[root] = {Kind::Directory, real, *stamp};
   }
+}
+
+RootSet PathFacts::root_at(const std::string& path) const {
+  const Strings& roots = path_map_.directories();
+  const auto root = std::ranges::find(roots, path);
+  return root == roots.end() ? 0 : root_bit(root - roots.begin());
+}
+
+RootSet PathFacts::entered() const {
+  RootSet roots = 0;
+  for (const auto& [path, directory] : directories_) {
+    const bool has_facts = !directory.absent.empty() || !directory.files.empty() || !directory.links.empty();
+    if (has_facts) roots |= path_map_.above(path);
+  }
+  return roots;
 }
 
 const PathFacts::Target& PathFacts::resolve(const std::string& path) {
@@ -29,14 +49,15 @@ const PathFacts::Target& PathFacts::walk(const std::string& path, int links) {
     target.kind = parent.kind == Kind::File ? Kind::Absent : parent.kind;
   } else if (name == "..") {
     need(parent.path);
-    crossed_a_root_ |= is_root(parent.path);
+    crossings_.left |= root_at(parent.path);
     target = walk(std::string(parent_of(parent.path)), links);
   } else if (parent.path != parent_of(path)) {
-    crossed_a_root_ |= is_root(join_path(parent.path, name));
+    crossings_.entered_by_name |= root_at(join_path(parent.path, name));
     target = walk(join_path(parent.path, name), links);
   } else {
     target = step(parent, name, links);
   }
+  target.by_link |= parent.by_link;
   return targets_.emplace(path, std::move(target)).first->second;
 }
 
@@ -69,16 +90,19 @@ PathFacts::Target PathFacts::step(const Target& parent, std::string_view name, i
     directory.links.append(name).append(1, '\0').append(target).push_back('\0');
     waypoints_.emplace_back(path, stamp);
     const std::string next = absolute_path(parent.path, target);
-    const std::optional<size_t> root = path_map_.index_of(next);
-    crossed_a_root_ |= root && (target.starts_with('/') || root != path_map_.index_of(path));
-    return walk(next, links + 1);
+    const RootSet holders = path_map_.above(path);
+    crossings_.entered_by_name |= target.starts_with('/') ? 0 : path_map_.above(next) & ~holders;
+    Target reached = walk(next, links + 1);
+    if (target.starts_with('/')) reached.by_link |= path_map_.above(next);
+    crossings_.left_by_link |= holders & ~path_map_.above(reached.path);
+    return reached;
   }
   if (!stamp.is_regular()) return {Kind::Special, path, stamp};
   return directory.files.emplace(name, File{{Kind::File, path, stamp}}).first->second.target;
 }
 
 void PathFacts::need(const std::string& directory) {
-  if (!std::exchange(directories_[directory].needed, true) && !is_root(directory))
+  if (!std::exchange(directories_[directory].needed, true) && root_at(directory) == 0)
     need(std::string(parent_of(directory)));
 }
 

@@ -30,6 +30,7 @@ class PathFacts {
     Kind kind = Kind::Absent;
     std::string path;  // Without links.
     FileStat stamp;
+    RootSet by_link = 0;  // The roots whose paths a link on the way holds.
   };
   // The caller fills in all but the target.
   struct File {
@@ -45,7 +46,8 @@ class PathFacts {
     }
   };
 
-  // Nothing above a root is recorded, and write_to() names each by its number.
+  // Nothing above a root is recorded, and write_to() names each by its number. A root may be a link to an
+  // earlier one.
   explicit PathFacts(const PathMap& path_map);
 
   const Target& resolve(const std::string& path);
@@ -55,8 +57,15 @@ class PathFacts {
   // Takes over facts that were recorded earlier. Returns a path for which they no longer hold.
   std::optional<std::string> adopt(const pb::Directory& record, FileDigests& digests);
 
-  // Whether a path entered or left a root by a link or "..", which in another checkout may lead elsewhere.
-  bool crossed_a_root() const { return crossed_a_root_; }
+  // A path that enters or leaves a root by a link or ".." may lead elsewhere in another checkout.
+  struct Crossings {
+    RootSet left = 0;
+    RootSet entered_by_name = 0;
+    RootSet left_by_link = 0;
+  };
+  const Crossings& crossings() const { return crossings_; }
+  // The roots within which anything was looked at.
+  RootSet entered() const;
   // A link on the way that was made, or a directory that was renamed, since then. Either may have been gone
   // for a moment without a trace in the stamps of the files behind it.
   std::optional<std::string> find_rerouting(int64_t since_ns) const;
@@ -79,10 +88,11 @@ class PathFacts {
   Target step(const Target& parent, std::string_view name, int links);
   void need(const std::string& directory);
 
-  bool is_root(const std::string& path) const { return contains(path_map_.directories(), path); }
+  // Empty if it is no root.
+  RootSet root_at(const std::string& path) const;
 
   const PathMap& path_map_;
-  bool crossed_a_root_ = false;
+  Crossings crossings_;
   std::unordered_map<std::string, Target> targets_;
   std::map<std::string, Directory> directories_;
   std::vector<std::pair<std::string, FileStat>> waypoints_;  // Links and directories.

@@ -10,9 +10,16 @@
 // The parts of a command's environment that matter to some entries only, and so are not in the key.
 namespace kiln {
 
-// `variables` are those that its programs and scripts name, and `programs` the names that it sought on PATH.
-void record_surroundings(const pb::Report& report, std::set<std::string> variables,
-                         const std::set<std::string>& programs, pb::Inputs& inputs);
+struct Surroundings {
+  std::set<std::string> variables;  // Whose values count.
+  std::set<std::string> programs;   // The names that it sought on PATH,
+  std::set<std::string> libraries;  // on the loader's path,
+  std::set<std::string> specs;      // and on the linker's, where gcc looks for its specs.
+};
+
+void record_surroundings(const pb::Report& report, Surroundings surroundings, pb::Inputs& inputs);
+// Adds those of a step's entry.
+void inherit_surroundings(const pb::Inputs& step, const pb::Command& command, Surroundings& surroundings);
 
 Result<void> check_surroundings(const pb::Inputs& inputs, const pb::Command& command);
 

@@ -67,6 +67,12 @@ class Scanner {
     if (!closer.empty()) next_comment_ = std::min(text_.find(closer, at_), text_.size()) + closer.size();
   }
 
+  void note_include(std::string_view word, std::string_view before) {
+    const size_t name = text_.find_first_not_of(" \t(", at_);
+    scan_.has_computed_include |= (word.starts_with('_') || trimmed(before).ends_with('#')) &&
+                                  name != std::string_view::npos && is_in_identifier(text_[name]);
+  }
+
   void take_identifier() {
     const size_t start = at_;
     while (at_ < text_.size() && is_in_identifier(text_[at_])) ++at_;
@@ -78,6 +84,9 @@ class Scanner {
     if (word == "define") is_in_definition_ = true;
     if (word == "once") (previous == "pragma" ? scan_.has_pragma_once : scan_.may_spell_once) = true;
     if (word == "import" && trimmed(before).ends_with('#')) scan_.may_spell_once = true;
+    if (word == "incbin" || word == "embed") scan_.embeds_files = true;
+    if (word.starts_with("include") || word == "__has_include" || word == "import")
+      note_include(word, before);
     if (word == "getenv" && before.ends_with("%:")) scan_.has_getenv_spec = true;
     if (word == "native" && (previous == "march" || previous == "mcpu" || previous == "mtune"))
       scan_.targets_native = true;
@@ -141,6 +150,8 @@ void SourceScan::merge(const SourceScan& other) {
   has_dependency_pragma |= other.has_dependency_pragma;
   targets_native |= other.targets_native;
   has_getenv_spec |= other.has_getenv_spec;
+  has_computed_include |= other.has_computed_include;
+  embeds_files |= other.embeds_files;
   compares_times_in_shell |= other.compares_times_in_shell;
   calls_clock_in_script |= other.calls_clock_in_script;
   time.merge(other.time);

@@ -32,6 +32,8 @@ struct SourceScan {
   bool has_dependency_pragma = false;  // It compares two files' mtimes.
   bool targets_native = false;         // As in -march=native.
   bool has_getenv_spec = false;        // gcc's specs read variables with it.
+  bool has_computed_include = false;   // A macro gives the name.
+  bool embeds_files = false;
   bool compares_times_in_shell = false;
   bool calls_clock_in_script = false;
   Fragments time, date, timestamp, dependency;

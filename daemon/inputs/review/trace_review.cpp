@@ -10,17 +10,13 @@
 #include "common/protocol/stamp_message.h"
 #include "daemon/compilers/driver/side_outputs.h"
 #include "daemon/compilers/tools/tools.h"
+#include "daemon/compilers/tools/variables.h"
 #include "daemon/inputs/review/path_kinds.h"
 
 namespace kiln {
 namespace {
 
 using Role = ToolTraits::Role;
-
-bool has_role(const pb::Program& program, Role role) {
-  const ToolTraits* tool = find_tool(program.executable());
-  return tool != nullptr && tool->role == role;
-}
 
 bool is_nvidias(const pb::Program& program) {
   const ToolTraits* tool = find_tool(program.executable());
@@ -82,6 +78,10 @@ class Review {
     if (is_change) return add_change(access);
     if (access.unstable()) return Uncacheable{Reason::EditedDuringCompile, path};
     if (is_incidental(access)) return ok();
+    if (is_idle(access)) {
+      classified_.idle_libraries.push_back(&access);
+      return ok();
+    }
     if (std::ranges::any_of(response_files_,
                             [&](const std::string& file) { return is_same_path(file, path); }))
       return check_response_file(access);
@@ -96,9 +96,10 @@ class Review {
     const std::string& path = access.path();
     const bool is_directory = first_stamp(access).value_or(FileStat{}).is_directory();
     const auto lies_below = [&](const std::string& other) { return is_within(other, path); };
-    // realpath() passes through these on its way to a root or a temporary file.
+    // realpath() passes through these on its way to a root, the output or a temporary file.
     if (is_directory && access.only_resolved())
       return std::ranges::any_of(roots_, lies_below) ||
+             (lies_below(output_) && !has_text(path + '/', "/../")) ||
              std::ranges::any_of(temporary_directories_, lies_below);
     // Compilers check that they can write to the temporary directory.
     const bool is_checked = is_directory && contains(temporary_directories_, path) &&
@@ -108,8 +109,29 @@ class Review {
                             });
     // Tools compare PWD with the working directory, and the key holds the outcome.
     const bool is_compared = path == pwd_ && path != directory_ && !access.read();
-    return (is_checked || is_compared) && (!access.listed() || is_swept(access)) &&
-           !is_named_by_an_option(path);
+    return (is_checked || is_compared || (!access.read() && is_searched_for_libraries(path, is_directory))) &&
+           (!access.listed() || is_swept(access)) && !is_named_by_an_option(path);
+  }
+
+  // What counts of such a directory is the files that were sought in it. gcc also asks for its sibling, lib.
+  bool is_searched_for_libraries(std::string_view path, bool is_directory) const {
+    const bool is_sibling = base_name(parent_of(path)) == ".." && base_name(path).starts_with("lib");
+    if (!is_sibling && !is_directory) return false;
+    const std::string_view directory = is_sibling ? parent_of(parent_of(path)) : path;
+    const auto is_on = [&](std::string_view variable) {
+      return std::ranges::any_of(split(environment_.value_or(variable, ""), ':'),
+                                 [&](std::string_view entry) {
+                                   return is_absolute(entry) && absolute_path("/", entry) == directory;
+                                 });
+    };
+    // A relative option could name one of these.
+    const bool is_near = PathMap(roots_).above(directory) != 0 || is_within(directory_, directory);
+    return !is_near && (is_on(kLinkerPath) || (!is_sibling && is_on(kLoaderPath)));
+  }
+
+  bool is_idle(const pb::Access& access) const {
+    return access.has_stamp() && is_idle_library(access.path()) &&
+           !is_any(access.programs(), [](const pb::Program& by) { return !has_role(by, Role::Clang); });
   }
 
   bool is_swept(const pb::Access& access) const {
@@ -192,6 +214,11 @@ class Review {
 };
 
 }  // namespace
+
+bool has_role(const pb::Program& program, Role role) {
+  const ToolTraits* tool = find_tool(program.executable());
+  return tool != nullptr && tool->role == role;
+}
 
 Strings tools_in(const pb::Trace& trace) {
   Strings names;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/compilers/tools/tools.h"
 #include "daemon/model/invocation.h"
 #include "daemon/model/reason.h"
 #include "proto/local.pb.h"
@@ -18,10 +19,13 @@ struct ClassifiedTrace {
 
   std::vector<const pb::Access*> inputs;
   Strings idle_listings;  // Directories among the inputs that were listed to no effect.
+  std::vector<const pb::Access*> idle_libraries;  // No inputs, unless a source embeds files.
   std::vector<Output> outputs;
   bool gcc_read_the_clock = false;  // Which SOURCE_DATE_EPOCH can make harmless.
   bool read_about_processor = false;
 };
+
+bool has_role(const pb::Program& program, ToolTraits::Role role);
 
 // The compilers' own tools, once for each run.
 Strings tools_in(const pb::Trace& trace);

@@ -33,6 +33,7 @@ class Search {
     for (const TracedFile& file : files_) add_time(file, source);
     found_.asks_processor |= found_.sources.targets_native || scripts_.targets_native;
     found_.script_reads_clock = scripts_.calls_clock_in_script;
+    found_.uses_clang_pch = !clang_headers_.empty();
     return std::move(found_);
   }
 
@@ -62,7 +63,7 @@ class Search {
   }
 
   void add_program(const pb::Program& program, const ToolTraits* tool) {
-    found_.has_wrapper |= tool == nullptr || program.is_script();
+    found_.wrappers += tool == nullptr || program.is_script() ? 1 : 0;
     // The known ones ask only for the kernel's version or for a prompt.
     found_.asks_host |= tool == nullptr && program.asked_for_host();
     for (const std::string& argument : program.arguments()) {

@@ -25,11 +25,12 @@ struct UnseenInputs {
 
   VariableSearch::Readers variable_readers;
   std::map<std::string, Time> times;  // By path.
-  bool has_wrapper = false;           // A script or an unknown program ran.
+  int wrappers = 0;                   // Scripts and unknown programs that ran.
   bool asks_processor = false;
   bool asks_host = false;
   bool script_reads_clock = false;
   bool uses_gcc_pch = false;
+  bool uses_clang_pch = false;
   SourceScan sources;  // With the options, and all else that could define a macro.
 };
 

@@ -100,7 +100,7 @@ def test_a_connection_that_was_lost_while_idle_costs_nothing(simple, worker):
     relay = Relay(worker.port)
     simple.use_farm(relay.url)
     for number in range(1, 4):
-        simple.check(f"gcc -c a.c -DNUMBER={number}", "miss.*on a worker")
+        simple.check(f"gcc -c a.c -O{number}", "miss.*on a worker")
         wait_until(lambda stored=number: simple.stats()["remote"]["uploaded"] == stored, 120)
         relay.forget_connections()
     assert simple.stats()["remote"]["faults"] == 0

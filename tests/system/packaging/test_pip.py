@@ -1,14 +1,13 @@
-"""The recipe for pip, taken from docs/ci.md, with the real pip and build isolation."""
+"""`kiln run` around the real pip, uv and build, with build isolation."""
 
+import os
 import re
 import shutil
 import sys
 import zipfile
 
 import pytest
-from box import BINARIES
 from outside_servers import tool
-from recipes import recipe
 
 pytestmark = pytest.mark.extended
 
@@ -75,8 +74,6 @@ class Package:
         for name, text in files.items():
             box.put(f"demo-1/{name}", text)
         self.sdist = shutil.make_archive(box.work / "index/demo-1", "gztar", box.work, "demo-1")
-        box.put("bin/kiln-pip", recipe("kiln-pip")).chmod(0o755)
-        box.env["PATH"] = f"{box.work / 'bin'}:{BINARIES}:{box.env['PATH']}"
         self.publish_factor(10)
 
     def publish_factor(self, value):
@@ -91,7 +88,7 @@ class Package:
             for name, text in files.items():
                 wheel.writestr(name, text)
 
-    def build(self, what, command="wheel", **variables):
+    def build(self, what, command="wheel"):
         """Returns the outcome of each source's compile, and the values that the built library gives."""
         box, log, out = self.box, self.box.root / "log", self.box.work / "out"
         log.unlink(missing_ok=True)
@@ -99,7 +96,7 @@ class Package:
         pip = [self.tools / "venv/bin/pip", command, "--no-index", "--no-cache-dir", "--disable-pip-version-check"]
         pip += ["--find-links", self.tools / "wheels", "--find-links", "index", what]
         pip += ["--wheel-dir" if command == "wheel" else "--target", out]
-        built = box.run("sh", "-ec", recipe(self.back_end) + 'exec "$@"', "sh", *pip, env=box.env | variables)
+        built = box.run(box.kiln, "run", "--", *pip)
         assert built.returncode == 0, (built.stdout + built.stderr).decode()
         for wheel in out.glob("*.whl"):
             shutil.unpack_archive(wheel, out, "zip")
@@ -113,16 +110,57 @@ def check_later_builds_hit(package, command):
     assert package.build(package.sdist) == (["miss", "miss"], [20, 30])
     # Asked for by name, the sdist is unpacked into another kind of directory, which depends on pip's command.
     assert package.build("demo", command) == (["hit", "hit"], [20, 30])
-    checkout = str(package.box.work / "demo-1")
-    assert package.build(checkout, KILN_BASE_DIR=checkout) == (["hit", "hit"], [20, 30])
 
 
 def test_setuptools_hits_until_a_build_requirement_changes(box):
     package = Package(box, "setuptools")
     check_later_builds_hit(package, "install")
+    assert package.build(str(box.work / "demo-1")) == (["hit", "hit"], [20, 30])
     package.publish_factor(100)
     assert package.build(package.sdist) == (["miss", "miss"], [200, 300])
 
 
 def test_scikit_build_core_hits(box):
     check_later_builds_hit(Package(box, "scikit-build-core"), "wheel")
+
+
+BOUND = {
+    "pyproject.toml": """[build-system]
+requires = ["scikit-build-core", "pybind11"]
+build-backend = "scikit_build_core.build"
+[project]
+name = "bound"
+version = "1"
+""",
+    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.22)
+project(bound CXX)
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+pybind11_add_module(bound bound.cpp)
+install(TARGETS bound DESTINATION .)
+""",
+    "bound.cpp": '#include <pybind11/pybind11.h>\nPYBIND11_MODULE(bound, m) { m.def("answer", [] { return 42; }); }\n',
+}
+FRONT_ENDS = {
+    "pip": "pip wheel --no-cache-dir --wheel-dir out ./bound",
+    "uv": "uv build --out-dir out bound",
+    "build": "pyproject-build --outdir out bound",
+}
+
+
+@pytest.mark.parametrize("front_end", os.environ.get("KILN_TEST_FRONT_ENDS", "pip uv").split())
+def test_a_second_build_with_pybind11_and_its_lto_hits(box, front_end):
+    tools = tool("pip-wheels", "installed").parent
+    for name, text in BOUND.items():
+        box.put(f"bound/{name}", text)
+    box.env["PATH"] = f"{tools}/venv/bin:{box.env['PATH']}"
+    box.env |= {f"{prefix}_FIND_LINKS": str(tools / "wheels") for prefix in ("PIP", "UV")}
+    box.env |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    for expected in ("miss", "hit"):
+        shutil.rmtree(box.work / "out", ignore_errors=True)
+        built = box.launch(f"run -- {FRONT_ENDS[front_end]}")
+        assert built.returncode == 0, (built.stdout + built.stderr).decode()
+        line = re.findall(r"(?m)^.* -c \S*bound.cpp", (box.root / "log").read_text())[-1]
+        assert line.split()[1].startswith(expected) and " -flto" in line, line
+    shutil.unpack_archive(next((box.work / "out").glob("*.whl")), box.work / "out", "zip")
+    assert box.run("python", "-c", "import bound; print(bound.answer())", cwd=box.work / "out").stdout == b"42\n"

@@ -71,8 +71,8 @@ def test_a_deleted_header_and_a_link(built):
     ("line", "variables", "expected"),
     [
         (LINE.replace("-O1", "-O2"), {}, ("flag", "-O2", "-O1", "-O2")),
-        (LINE + " -D X", {}, ("flag", "-D X", "", "-D X")),
-        (LINE + " -o b.o", {}, ("flag", "-o b.o", "", "-o b.o")),
+        (LINE + " -U X", {}, ("flag", "-U X", "", "-U X")),
+        (LINE + " -o b.o", {}, ("flag", "-o NAME", "", "-o NAME")),
         ("gcc -O1 -Ilate -Iearly -c a.c", {}, ("flag", "their order", "-Iearly", "-Ilate")),
         (LINE, {"CPATH": "early"}, ("variable", "CPATH", "", "early")),
         (LINE, {"KILN_RECACHE": "1"}, ("recache", "", "", "")),
@@ -111,15 +111,6 @@ def test_a_directory_and_a_terminal(simple):
     terminal = pty.openpty()[1]
     simple.launch(line, capture_output=False, stdin=subprocess.DEVNULL, stderr=terminal)
     assert changes(simple) == [("terminal", "its widths")]
-
-
-def test_a_result_that_serves_only_its_own_checkout(box):
-    for name in ("first", "second"):
-        box.put(f"{name}/a.c", "int f(void) { return 1; }\n")
-        box.env["KILN_BASE_DIR"] = str(box.work / name)
-        assert box.launch("gcc -flto -c a.c", cwd=box.work / name).returncode == 0
-    (change,) = explained(box, "second/a.c")["changes"]
-    assert change["kind"] == "checkout" and "-flto" in change["remedy"]
 
 
 def test_a_damaged_result(simple):

@@ -41,7 +41,8 @@ def test_plan_shows_steps_and_what_would_hit_without_compiling(box):
 def test_plan_of_other_commands(simple):
     simple.put("p.cpp", "int p;\n")
     assert "__NVCC__" in as_json(simple, "plan --json nvcc -c p.cpp")["host_additions"]["macros"]
-    assert b"bypass: link" in simple.launch("plan gcc a.c").stdout
+    assert b"bypass: link" in simple.launch("plan gcc a.o").stdout
+    assert [step["arguments"][-1] for step in as_json(simple, "plan --json gcc a.c -lm")["steps"]][1:] == ["-lm"]
     assert b"'-DA=x y'" in simple.launch("plan gcc -c '-DA=x y' a.c").stdout
     simple.script("cl", "exit 1")
     plan = as_json(simple, "plan --json ./cl /c /Zi /Fdx.pdb a.c")

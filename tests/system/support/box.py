@@ -51,6 +51,7 @@ class Box:
         self.work = root / "work"
         self.cache = root / "cache"
         self.kiln = str(BINARIES / "kiln")
+        self.name = os.urandom(8).hex()
         self.started = []
         self.notices = None
         for name in ("work", "tmp", "home"):
@@ -111,6 +112,8 @@ class Box:
     def use_farm(self, url, **settings):
         """The machine that runs the tests may be too busy for the usual timeout."""
         settings = {"remote": url, "remote_timeout_ms": 20000, **settings}
+        # Tests share servers, and would get each other's results. This variable is in every key, and goes to workers.
+        self.env["DEB_BUILD_OPTIONS"] = self.name
         self.env.update({f"KILN_{key.upper()}": str(value) for key, value in settings.items()})
 
     def become_new_machine(self):

@@ -7,7 +7,7 @@ namespace {
 
 // Two positions in a.cu and one in b.h.
 IrPositions ir(uint64_t first, uint64_t second, uint64_t in_header) {
-  return {{}, {"/src/a.cu", "/src/b.h"}, {{0, first, 3}, {0, second, 3}, {1, in_header, 3}}};
+  return {{}, {}, {"/src/a.cu", "/src/b.h"}, {{0, first, 3}, {0, second, 3}, {1, in_header, 3}}};
 }
 
 TEST(IrPositions, CountByTheirOrderWithinEachFile) {

@@ -112,8 +112,8 @@ TEST(WindowsCommands, AsToolsWriteThem) {
       "/Zc:wchar_t /std:c++20 /permissive- /Yupch.h /Fpx64/a.pch /Fox64/ /external:W3 /Gd /TP /analyze- /FC "
       "/errorReport:prompt /MP4 a.cpp b.cpp");
   ASSERT_TRUE(msbuild) << msbuild.why().text();
-  EXPECT_EQ(msbuild->parts.size(), 2);
-  EXPECT_EQ(msbuild->jobs, 4);
+  EXPECT_EQ(msbuild->split.parts.size(), 2);
+  EXPECT_EQ(msbuild->split.jobs, 4);
 }
 
 TEST(ClSplit, LeaveTheWorkerNoFileAndNoMacro) {
@@ -143,7 +143,7 @@ TEST(DebugRewrite, ReadsNoMoreFilesThanOneCommandMay) {
 }
 
 TEST(SeveralSources, KeepTheirPlaceAmongTheOptions) {
-  EXPECT_EQ(parse("cl a.c /c /MP /Tp b.inl /O2")->parts,
+  EXPECT_EQ(parse("cl a.c /c /MP /Tp b.inl /O2")->split.parts,
             (std::vector<Strings>{{"a.c", "/c", "/O2"}, {"/c", "/Tp", "b.inl", "/O2"}}));
   EXPECT_EQ(parse("clang-cl -- a.c b.c", {"_CL_=/c"}).why().reason, Reason::MultipleSources);
 }
@@ -151,7 +151,7 @@ TEST(SeveralSources, KeepTheirPlaceAmongTheOptions) {
 // In quadratic time or space, these would take many minutes or gigabytes.
 TEST(LongClCommands, WithManySources) {
   const std::string sources = repeated(" #.c", 100'000);
-  EXPECT_EQ(parse("cl /c" + sources)->parts.size(), 100'000);
+  EXPECT_EQ(parse("cl /c" + sources)->split.parts.size(), 100'000);
   EXPECT_EQ(parse("cl /c /Fo" + std::string(1 << 20, 'x') + '/' + sources).why().reason,
             Reason::MultipleSources);
 }

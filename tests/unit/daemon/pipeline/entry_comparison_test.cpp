@@ -19,7 +19,8 @@ TEST(Changes, NameAnotherProcessorAndSurviveAMalformedEntry) {
   directory.set_files(std::string("a\0b\0", 4));
   directory.set_flags("\x02\x02\x02\x02");
   directory.set_digests(std::string(17, 'x'));
-  const Changes changes = changes_between(strangers, entry_for("two"), "/a.c", PathMap(Strings()));
+  const Changes changes =
+      changes_between(strangers, entry_for("two"), "/a.c", PathMap(Strings()), PathMap(Strings()));
   ASSERT_EQ(changes.size(), 1);
   EXPECT_EQ(changes[0].kind() + ' ' + changes[0].before() + ' ' + changes[0].after(), "machine one two");
 }

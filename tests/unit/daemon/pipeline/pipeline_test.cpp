@@ -171,7 +171,7 @@ TEST_F(Pipelines, TextThatSpellsTheCheckoutOtherwiseTiesTheResult) {
   put("other/a.c", "int a;");
   command().set_roots(0, other);
   command().set_directory(other);
-  EXPECT_EQ(look_up().miss().change_kind(), "checkout");
+  EXPECT_TRUE(look_up().has_miss());
 }
 
 TEST_F(Pipelines, OnlyTheSecondLookAsksTheFarmAndNotesTheRun) {
