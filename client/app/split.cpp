@@ -44,6 +44,14 @@ class Objects {
     return words;
   }
 
+  // Compilers have other places to try if the temporary directory is of no use.
+  bool reserve() const try {
+    for (const auto& [name, file] : files_) create_new_file(file.path());
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+
   void remove() const {
     for (const auto& [name, file] : files_) remove_file(file.path());
   }
@@ -82,6 +90,7 @@ std::optional<int> compile_parts(const CommandLine& compiler, const pb::Split& s
   for (const pb::Arguments& part : split.parts()) parts.push_back(objects.with_real_paths(part.arguments()));
   const Strings link = objects.with_real_paths(split.link().arguments());
   const children::OnStop removal([&] { objects.remove(); });
+  if (!objects.reserve()) return std::nullopt;
 
   std::vector<int> statuses(parts.size());
   std::atomic<size_t> next = 0;

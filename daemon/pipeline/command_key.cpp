@@ -71,8 +71,7 @@ class SharedKey {
     // A root that was not taken for one could still lead another checkout to this one's files.
     const Strings& directories = roots_.all().directories();
     for (size_t index = 0; index < directories.size() && contains(hidden, '/'); ++index) {
-      const size_t at = hidden.find(directories[index]);
-      if (at != std::string::npos && has_text(hidden, directories[index] + '/')) tied_ |= root_bit(index);
+      if (has_text(hidden, directories[index] + '/')) tied_ |= root_bit(index);
     }
     // Nor may a path that looks numbered pass for one that is.
     if (command_.keeps_paths() && has_text(text, kNumberedRoots)) tied_ = roots_.every();

@@ -41,13 +41,17 @@ Changes compare(const LastCompiles::Last& last, const pb::Entry& before, const p
   return is_anew ? by_path : by_number;
 }
 
-// Why an entry that agrees in all else does not fit this place.
+// Why an entry does not fit this place. That goes first, since no other remedy would give a hit.
 void add_misfit(const pb::Place& place, const pb::Command& command, const Key& key, Changes& changes) {
   const Roots roots(command);
   const Result<RootSet> unproven = check_place(place, roots, key.names);
-  if (unproven && *unproven == 0) return;
+  if (unproven && (*unproven == 0 || !changes.empty())) return;
   const std::string_view kind = (unproven ? depends_on_checkout(place, roots) : unproven.why()).change_kind;
-  add_change(changes, kind, kind == "checkout" ? place.cause() : "");
+  Changes all;
+  add_change(all, kind, kind == "checkout" ? place.cause() : "");
+  for (const pb::Change& change : changes)
+    add_change(all, change.kind(), change.name(), change.before(), change.after());
+  changes = std::move(all);
 }
 
 }  // namespace
@@ -112,42 +116,51 @@ std::optional<pb::Entry> LastCompiles::find(const Digest& name) {
   return history.key_parts().empty() ? std::nullopt : std::optional(entry_of(history));
 }
 
-std::optional<LastCompiles::Last> LastCompiles::last_of(const pb::Command& command,
-                                                        const Invocation& invocation, const Key& key) {
+std::vector<LastCompiles::Last> LastCompiles::all_of(const pb::Command& command, const Invocation& invocation,
+                                                     const Key& key) {
   const std::string source = source_of(command, invocation);
-  Last last{history_of(object_key(command, invocation)), true};
-  if (last.history.key_parts().empty()) last = {history_of(source_key(source, PathMap(Strings())))};
-  if (!last.history.key_parts().empty()) return last;
+  std::vector<Last> all;
+  const auto add = [&](Last last) {
+    const auto is_it = [&](const Last& other) { return other.history.entry() == last.history.entry(); };
+    if (!last.history.key_parts().empty() && std::ranges::none_of(all, is_it)) all.push_back(std::move(last));
+  };
+  add({history_of(object_key(command, invocation)), true});
+  add({history_of(source_key(source, PathMap(Strings())))});
   // Many projects have a main.cpp.
-  last = {history_of(source_key(source, PathMap(command.roots()))), false, false};
-  const bool is_related =
-      Roots(command).are_mapped() || text_of_source(last.history.key_parts()) == text_of_source(key.parts);
-  return is_related && !last.history.key_parts().empty() ? std::optional(std::move(last)) : std::nullopt;
+  Last anywhere{history_of(source_key(source, PathMap(command.roots()))), false, false};
+  if (Roots(command).are_mapped() ||
+      text_of_source(anywhere.history.key_parts()) == text_of_source(key.parts))
+    add(std::move(anywhere));
+  return all;
 }
 
 Changes LastCompiles::explain(const pb::Report& report, const Invocation& invocation, const Key& key,
                               const pb::Entry& now) {
   const pb::Command& command = report.command();
   const auto reason = static_cast<Reason>(report.miss().reason());
-  const std::optional<Last> last = last_of(command, invocation, key);
+  const std::vector<Last> all = all_of(command, invocation, key);
+  const Last* last = all.empty() ? nullptr : all.data();
 
   Changes changes;
   const bool is_by_change =
       reason == Reason::NewCommand || reason == Reason::ChangedInput || reason == Reason::ChangedEnvironment;
-  if (last && reason == Reason::NewCommand && !follows_current_rules(last->history.key_parts())) {
+  if (last != nullptr && reason == Reason::NewCommand && !follows_current_rules(last->history.key_parts())) {
     add_change(changes, "upgrade", "");
     return changes;
   }
-  if (last && is_by_change) {
+  if (last != nullptr && is_by_change) {
     const pb::Entry before = entry_of(last->history);
     changes = compare(*last, before, now, command, source_of(command, invocation));
-    if (changes.empty()) add_misfit(before.inputs().place(), command, key, changes);
+    const bool is_comparable =
+        last->history.roots_size() == command.roots_size() && base_dir_of(before) == base_dir_of(now);
+    if (changes.empty() || (is_comparable && !last->is_of_this_checkout))
+      add_misfit(before.inputs().place(), command, key, changes);
   }
   if (!changes.empty()) return changes;
-  if (last && !last->history.unstored().empty() && is_by_change) {
+  if (last != nullptr && !last->history.unstored().empty() && is_by_change) {
     add_change(changes, "not_stored", last->history.unstored());
   } else if (reason == Reason::NewCommand) {
-    add_change(changes, last ? "evicted" : "first", "");
+    add_change(changes, last != nullptr ? "evicted" : "first", "");
   } else if (!report.miss().change_kind().empty()) {
     add_change(changes, report.miss().change_kind(), "");
   } else {

@@ -36,9 +36,9 @@ class LastCompiles {
                   const pb::Entry& now);
   // With the inputs, unless they are gone.
   std::optional<pb::Entry> find(const Digest& name);
-  // That to the same output, or else that of the same source, or else that of an equal one in another
-  // checkout.
-  std::optional<Last> last_of(const pb::Command& command, const Invocation& invocation, const Key& key);
+  // That to the same output, that of the same source, and that of an equal one in any checkout, as far as
+  // there are such.
+  std::vector<Last> all_of(const pb::Command& command, const Invocation& invocation, const Key& key);
 
  private:
   pb::History history_of(const Digest& name);

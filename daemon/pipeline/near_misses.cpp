@@ -54,21 +54,25 @@ std::optional<NearMisses::NearMiss> NearMisses::find(const Key& key, const pb::L
   const Strings arguments = parsed.driver.preprocess_arguments(parsed.invocation, false);
   if (arguments.empty()) return std::nullopt;
   std::optional<EntryFinder::Candidate> candidate = finder_.find_candidate(key, lookup, true);
-  if (!candidate) return with_other_macros(key, lookup, parsed);
+  if (!candidate) {
+    for (const LastCompiles::Last& last : last_compiles_.all_of(parsed.command, parsed.invocation, key)) {
+      if (std::optional<NearMiss> near_miss = with_other_macros(last, lookup, parsed)) return near_miss;
+    }
+    return std::nullopt;
+  }
   NearMiss near_miss{std::move(*candidate)};
   near_miss.proof.set_entry(near_miss.candidate.id);
   set_arguments(*near_miss.proof.mutable_arguments(), arguments);
   return near_miss;
 }
 
-std::optional<NearMisses::NearMiss> NearMisses::with_other_macros(const Key& key, const pb::Lookup& lookup,
+std::optional<NearMisses::NearMiss> NearMisses::with_other_macros(const LastCompiles::Last& last,
+                                                                  const pb::Lookup& lookup,
                                                                   const ParsedCommand& parsed) {
   const Strings arguments = parsed.driver.preprocess_arguments(parsed.invocation, true);
-  const std::optional<LastCompiles::Last> last =
-      arguments.empty() ? std::nullopt : last_compiles_.last_of(parsed.command, parsed.invocation, key);
-  if (!last) return std::nullopt;
+  if (arguments.empty()) return std::nullopt;
   Strings words;
-  for (const pb::KeyPart& part : last->history.key_parts()) {
+  for (const pb::KeyPart& part : last.history.key_parts()) {
     if (part.name() == "argument") words.push_back(part.text());
   }
   const std::optional<Strings> earlier_words = parsed.driver.with_macros_of(parsed.invocation, words);
@@ -80,7 +84,7 @@ std::optional<NearMisses::NearMiss> NearMisses::with_other_macros(const Key& key
   std::optional<EntryFinder::Candidate> candidate =
       earlier_key ? finder_.find_candidate(*earlier_key, lookup, false) : std::nullopt;
   if (!candidate || !candidate->entry.inputs().ignores_unused_macros()) return std::nullopt;
-  if (!last->has_same_output &&
+  if (!last.has_same_output &&
       names_a_changed_macro(absolute_path(command.directory(), parsed.invocation.source),
                             parsed.invocation.arguments, *earlier_words))
     return std::nullopt;

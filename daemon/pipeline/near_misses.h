@@ -23,7 +23,7 @@ class NearMisses {
   };
 
   std::optional<NearMiss> find(const Key& key, const pb::Lookup& lookup, const ParsedCommand& parsed);
-  std::optional<NearMiss> with_other_macros(const Key& key, const pb::Lookup& lookup,
+  std::optional<NearMiss> with_other_macros(const LastCompiles::Last& last, const pb::Lookup& lookup,
                                             const ParsedCommand& parsed);
 
   Store& store_;

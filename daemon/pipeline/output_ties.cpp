@@ -151,7 +151,7 @@ RootSet OutputTies::roots_in(const std::string& path, bool is_output) {
   const Marks::Range debugging = marks.add(kMarksOfDebugging);
   const Marks::Range name = marks.add(spellings_of_output(parsed_.invocation));
   const Marks::Range module_id = marks.add(module_id_.size() < 2 ? Strings() : Strings{module_id_});
-  RootSearch search(roots_.all(), 0, marks.all());
+  RootSearch search(roots_.all(), roots_.kept() & roots_.of_checkout(), marks.all());
   read_chunks(open_for_reading(path), [&](std::string_view chunk) { search.feed(chunk); });
   RootSet held = search.by_path();
   if (!is_output) return held;
@@ -168,7 +168,9 @@ RootSet OutputTies::roots_in(const std::string& path, bool is_output) {
   if (parsed_.traits.hides_input_paths && (contains(start, '\0') || Marks::has(search, debugging)))
     held |= roots_.kept();
   if (Marks::has(search, module_id)) held |= parsed_.command.step().module_id_roots();
-  // Debug information can name a file from a directory that it shares with the working directory.
+  // Debug information can name a file from a directory that it shares with the working directory, or with
+  // what an option gives for that.
+  if (Marks::has(search, debugging)) held |= search.by_name();
   const std::optional<size_t> working = roots_.all().index_of(parsed_.command.directory());
   if (working && (held & root_bit(*working)) != 0 && (!is_elf || Marks::has(search, debugging)))
     held |= roots_.of_checkout();

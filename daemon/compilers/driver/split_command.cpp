@@ -63,11 +63,14 @@ class Splitter {
 
   std::optional<Invocation::Split> finish(const Strings& all_options) && {
     if (std::ranges::any_of(all_options, names_a_file) || inputs_.size() * link_.size() > kMaxWordsOfParts ||
-        (links_ ? std::ranges::any_of(all_options, depends_on_link) : has_output_))
+        (links_ ? std::ranges::any_of(all_options, depends_on_link) : output_.has_value()))
       return std::nullopt;
     Invocation::Split split;
     for (const Input& input : inputs_) {
       std::string& path = link_[input.index];
+      // The compiler refuses to write over a source, and the link would not know.
+      if (output_ && (base_name(*output_) == base_name(path) || syntax_.is_source(*output_)))
+        return std::nullopt;
       const std::string& language = syntax_.is_language_global ? language_ : input.language;
       if (language == "none" && !syntax_.is_source(path)) {
         if (!links_) return std::nullopt;
@@ -97,7 +100,7 @@ class Splitter {
       return;
     }
     links_ &= row.role != Role::Phase;
-    has_output_ |= row.role == Role::Output;
+    if (row.role == Role::Output) output_ = value;
     link_.insert(link_.end(), words.begin(), words.end());
     if (row.role != Role::Output && !is_for_linker(row, words[0]))
       for_compiles_.insert(for_compiles_.end(), words.begin(), words.end());
@@ -109,7 +112,7 @@ class Splitter {
   Strings for_compiles_;
   Strings link_;
   bool links_ = true;
-  bool has_output_ = false;
+  std::optional<std::string> output_;
 };
 
 }  // namespace

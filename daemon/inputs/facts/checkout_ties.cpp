@@ -14,7 +14,7 @@ Strings RootSearch::list_patterns(const PathMap& path_map, RootSet inner, String
       patterns.push_back(std::move(spelling));
     }
     if ((inner & root_bit(index)) == 0) continue;
-    for (const char opening : {'"', '<', '/'}) {
+    for (const char opening : {'"', '<', '/', '\0'}) {
       names_.emplace_back(patterns.size(), root_bit(index));
       patterns.push_back(opening + std::string(base_name(path_map.directories()[index])) + '/');
     }

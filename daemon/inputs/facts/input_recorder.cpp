@@ -15,6 +15,7 @@
 #include "daemon/inputs/files/machine.h"
 #include "daemon/inputs/review/path_kinds.h"
 #include "daemon/inputs/review/unseen_inputs.h"
+#include "daemon/inputs/review/variable_effects.h"
 
 namespace kiln {
 namespace {
@@ -107,7 +108,7 @@ class Recording {
     if (looked_in_temporary_directory_ && unseen.wrappers != 0) surroundings_.variables.insert("TMPDIR");
     if (invocation.precompiles_header) date_precompiled_headers();
     if (report_.trace().observer() == pb::SYSTEM_CALLS)
-      add_variables_with_effect(invocation, classified, unseen);
+      surroundings_.variables.merge(variables_with_effect(report_, invocation, classified, unseen));
     tie_by_inputs({report_, invocation, files_, unseen, vantage_points_, facts_.entered(),
                    facts_.crossings().left_by_link},
                   knowledge_, mentions, place_);
@@ -193,32 +194,6 @@ class Recording {
       if (knowledge_.kinds.of(traced.file).format == FileKind::Format::Text)
         file_at(traced.file.path).flags |= pb::TIMED | pb::DATED;
     }
-  }
-
-  void add_variables_with_effect(const Invocation& invocation, const ClassifiedTrace& classified,
-                                 const UnseenInputs& unseen) {
-    const auto has_option = [&](std::string_view part) {
-      const auto has_it = [&](const std::string& word) {
-        return word.starts_with('-') && has_text(word, part);
-      };
-      return std::ranges::any_of(invocation.arguments, has_it) ||
-             std::ranges::any_of(invocation.implicit_arguments, has_it);
-    };
-    const auto is_report = [&](const ClassifiedTrace::Output& output) {
-      return output.path != absolute_path(report_.command().directory(), invocation.output) &&
-             !output.path.ends_with(".d") && !output.path.ends_with(".dwo") &&
-             !output.path.ends_with(".gcno");
-    };
-    const bool is_wrapped = has_wrapper(report_, unseen);
-    std::set<std::string>& variables = surroundings_.variables;
-    // The locale also decides how a character is spelled that another set lacks.
-    if (is_wrapped || !report_.text().empty() || std::ranges::any_of(classified.outputs, is_report) ||
-        has_option("-charset=") || has_option("plugin"))
-      for (const std::string_view name : locale_variables()) variables.emplace(name);
-    if (is_wrapped || classified.gcc_read_the_clock || has_option("plugin")) variables.emplace(kSourceDate);
-    if (is_wrapped || has_option("specs") || invocation.kind == Invocation::Kind::DeviceLink)
-      variables.emplace(kLinkerPath);
-    if (is_wrapped) variables.emplace(kLoaderPath);
   }
 
   // Facts about one home or temporary directory say nothing of another.

@@ -2,6 +2,7 @@
 
 #include "daemon/compilers/driver/prefix_maps.h"
 #include "daemon/compilers/tools/tools.h"
+#include "daemon/inputs/review/variable_effects.h"
 
 namespace kiln {
 namespace {
@@ -102,11 +103,6 @@ class InputTies {
 };
 
 }  // namespace
-
-bool has_wrapper(const pb::Report& report, const UnseenInputs& unseen) {
-  const auto& programs = report.trace().programs();
-  return unseen.wrappers > (report.ran_as_steps() && !programs.empty() && programs[0].is_script() ? 1 : 0);
-}
 
 void tie_by_inputs(const SeenInputs& seen, FileKnowledge& knowledge, RootMentions& mentions,
                    pb::Place& place) {

@@ -18,9 +18,6 @@ struct SeenInputs {
   RootSet left_by_link;
 };
 
-// Whether a program ran that may act on anything, apart from a script that only starts the compiler.
-bool has_wrapper(const pb::Report& report, const UnseenInputs& unseen);
-
 // Facts name each file by the root that holds it. That is right in another checkout only if the compile has
 // come to the file by way of that root. Throws ChangedFile.
 void tie_by_inputs(const SeenInputs& seen, FileKnowledge& knowledge, RootMentions& mentions,

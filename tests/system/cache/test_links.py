@@ -6,7 +6,9 @@ from box import KERNEL
 
 @pytest.fixture
 def program(box):
-    box.put("main.c", '#include <stdio.h>\nint part(void), answer(void);\nint main() { printf("%d", part() + answer()); }\n')
+    box.put(
+        "main.c", '#include <stdio.h>\nint part(void), answer(void);\nint main() { printf("%d", part() + answer()); }\n'
+    )
     box.put("part.c", "#warning careful\nint part(void) { return 10; }\n")
     box.put("part.txt", "int part(void) { return 10; }\n")
     box.put("k.cu", "#define VALUE 1\n" + KERNEL)
@@ -36,10 +38,14 @@ def test_the_program_is_the_bare_one_with_todays_library(program, line):
     assert not list((program.root / "tmp").iterdir())
 
 
-@pytest.mark.parametrize("options", ["", "-rdc=true -g -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90"])
+@pytest.mark.parametrize(
+    "options", ["", "-rdc=true -g -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90"]
+)
 def test_nvcc_runs_no_compiler_for_a_repeat(program, options):
     # Its temporary names are in the program's symbols.
-    program.view = lambda path: program.run("sh", "-c", f"{path}; objcopy -O binary -j .text {path} /dev/stdout | cksum").stdout
+    program.view = lambda path: (
+        program.run("sh", "-c", f"{path}; objcopy -O binary -j .text {path} /dev/stdout | cksum").stdout
+    )
     program.check(f"nvcc {options} k.cu main.c part.c -L. -lanswer -o program", "linked as steps")
     set_answer(program, 2)
     program.runs()
@@ -64,6 +70,18 @@ def test_failures(program, cc):
     assert program.bare["status"] != 0
 
 
+def test_a_temporary_directory_that_is_missing(program):
+    line = ["gcc", "main.c", "part.c", "libanswer.a"]
+    program.env["TMPDIR"] += "/missing"
+    assert program.observe(program.kiln, *line) == program.observe(*line)
+    assert program.run("./a.out").stdout == b"11"
+
+
+def test_no_source_is_written_over(program):
+    program.check("gcc main.c part.c libanswer.a -o ./part.c", "bypass: link")
+    assert program.bare["status"] != 0
+
+
 @pytest.mark.parametrize("options", ["-MD", "-g -gsplit-dwarf", "-fstack-usage", "@flags"])
 def test_a_link_whose_files_are_named_after_its_output_runs_as_it_is(program, options):
     program.put("flags", "-O2")
@@ -71,6 +89,6 @@ def test_a_link_whose_files_are_named_after_its_output_runs_as_it_is(program, op
 
 
 def test_clang_still_warns_of_an_option_that_nothing_uses(program):
-    line = ["clang", "-Werror", "-nostdinc++", "main.c", "part.c", "libanswer.a"]
+    line = ["clang", "--param=x=1", "main.c", "part.c", "answer.c"]
     assert program.observe(program.kiln, *line) == program.observe(*line)
     assert b"unused" in program.run(*line).stderr and not program.outcomes()

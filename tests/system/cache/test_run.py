@@ -10,7 +10,7 @@ from box import KERNEL, wait_until
 from needs import require
 from places import Place
 
-FILES = {"src/a.c": 'const char* where = __FILE__;\nint main(void) {\n  return 0; // the last line\n}\n'}
+FILES = {"src/a.c": "const char* where = __FILE__;\nint main(void) {\n  return 0; // the last line\n}\n"}
 LINE = "gcc -g -c {top}/src/a.c -o a.o"
 
 
@@ -81,7 +81,9 @@ def test_checkouts_share_everything_by_the_users_choice(box, way):
     assert b"the last line" in box.run("gdb", "-batch", "-ex", "list main", "out/a.o", cwd=two.top).stdout
 
 
-@pytest.mark.parametrize("line", ['remote = "grpc://127.0.0.1:1"', 'log = "stolen"', 'dir = "here"', 'base_dir = "/usr"'])
+@pytest.mark.parametrize(
+    "line", ['remote = "grpc://127.0.0.1:1"', 'log = "stolen"', 'dir = "here"', 'base_dir = "/usr"']
+)
 def test_a_project_cannot_set_what_reaches_beyond_it(box, line):
     place = Place(box, "one", files=FILES | {"kiln.toml": line})
     del box.env["KILN_LOG"]

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 
 import pytest
 from box import KERNEL
@@ -46,6 +45,16 @@ def test_a_result_with_the_sources_path_serves_other_build_directories_only(box,
     two.check(line)
     one.check(line + " -g")
     Place(box, "one", "debug").check(line + " -g")
+
+
+def test_debug_information_that_has_a_path_in_two_parts(box, one, two):
+    for place in (one, two):
+        place.check(f"clang -g -fdebug-compilation-dir={box.root}/build -I{{top}}/include -c {{top}}/src/a.c")
+
+
+def test_another_worktree_at_another_commit(one, two):
+    for number, (place, expected) in enumerate(((two, "miss"), (one, "miss"), (two, "hit"))):
+        place.check(f"gcc -O{min(number, 1)} -DCOMMIT={number} -I{{top}}/include -c {{top}}/src/a.c -o a.o", expected)
 
 
 def test_only_the_first_hit_in_another_checkout_preprocesses(box, one, two):
@@ -107,10 +116,7 @@ def test_a_toolkit_counts_by_its_contents(box, one):
     home = toolkit_of(box)
     (box.root / "link").symlink_to(home)
     copy = box.root / "venv/nvidia/cu"
-    copy.parent.mkdir(parents=True)
-    if box.run("cp", "-al", home, copy).returncode:
-        shutil.rmtree(copy, ignore_errors=True)
-        subprocess.run(["cp", "-a", home, copy], check=True)
+    shutil.copytree(home, copy, symlinks=True, ignore=shutil.ignore_patterns("*.a", "*.so*", "nvlink", "nsight*"))
     line = "/bin/nvcc -I{top}/include -c {top}/src/k.cu -o k.o"
     one.check(home + line)
     one.check(f"{box.root}/link" + line, "hit")
@@ -120,9 +126,7 @@ def test_a_toolkit_counts_by_its_contents(box, one):
     one.check(f"{box.root}/link{line} -MD")  # Its depfile has both of its paths.
     assert not box.runs()["ptxas"]
     header = next(copy.rglob("vector_types.h"))
-    text = header.read_text()
-    header.unlink()
-    header.write_text(text + "\n")
+    header.write_text(header.read_text() + "\n")
     one.check(f"{copy}{line}", "miss: changed_input")
     shutil.rmtree(copy)
 

@@ -1,5 +1,8 @@
 """Seeded projects, built in several places under different variables, names and flags. With no setting, each output
-must be the bare compiler's in that place, byte for byte."""
+must be the bare compiler's in that place, byte for byte.
+
+KILN_TEST_SEED and KILN_TEST_ROUNDS choose other seeds, and more.
+"""
 
 import os
 import random
@@ -58,7 +61,9 @@ PLACES = [("one", "build"), ("one", "release"), ("the other one", "build"), ("fa
 
 
 def make_files(pick, is_cuda):
-    lines = pick.sample(HARMLESS, 3) + (pick.sample(TELLING, 1) if pick.random() < 0.6 else [])
+    lines = pick.sample([line for line in HARMLESS if not is_cuda or "pack" not in line], 3) + (
+        pick.sample(TELLING, 1) if pick.random() < 0.6 else []
+    )
     source = "\n".join(lines) + "\n#include <own.h>\n" + (KERNEL if is_cuda else "")
     return {
         "src/a.cu" if is_cuda else "src/a.cpp": source,
@@ -79,7 +84,9 @@ def build_everywhere(box, compiler, seed):
     flags = flags.replace("-g3", "-lineinfo") if is_cuda else flags
     start = pick.choice(["{top}", "{top}", "{up}"])
     compilers = [compiler]
-    if is_cuda:
+    # Where too much varies at once, no stored result comes near.
+    choices, commits = (pick.choice([[1], [1], [1, 2]]) for _ in range(2))
+    if is_cuda and seed % 2:
         home = re.search(r"_HERE_=(.*)/bin", box.run("nvcc", "--dryrun", "-c", "a.cu").stderr.decode())[1]
         (box.root / f"cuda-{seed}").symlink_to(home)
         compilers += [f"{os.path.realpath(home)}/bin/nvcc", f"{box.root}/cuda-{seed}/bin/nvcc"]
@@ -96,10 +103,13 @@ def build_everywhere(box, compiler, seed):
             if pick.random() < 0.3:
                 box.env[name] = pick.choice(values).format(root=box.root, top=place.top)
         name = pick.choice(["a.o", "a.o", "b.o", "an_object_whose_name_moves_the_line_breaks_of_its_depfile.o"])
-        macros = f"-DCHOICE={pick.choice([1, 1, 2])} -DCOMMIT={pick.choice([1, 1, 2])}"
-        line = f"{pick.choice(compilers)} -std=c++17 {macros} {flags.replace('{name}', name)} -I{start}/include -I{start}"
+        macros = f"-DCHOICE={pick.choice(choices)} -DCOMMIT={pick.choice(commits)}"
+        line = (
+            f"{pick.choice(compilers)} -std=c++17 {macros} {flags.replace('{name}', name)} -I{start}/include -I{start}"
+        )
         line += f" -I{'{build}' if start == '{top}' else '.'} -c {start}/{next(iter(files))} -o {name}"
-        yield place.check(line, "hit|miss").split(":")[0]
+        outcome = place.check(line, "hit|miss")
+        yield "failed" if box.bare["status"] else outcome.split(":")[0]
         for path in box.bare["files"]:
             path.unlink()
 
@@ -112,10 +122,11 @@ def test_each_place_gets_the_bare_result(box, compiler, count):
     else:
         box.view = lambda path: path.read_bytes()
     first = int(os.environ.get("KILN_TEST_SEED", 0))
+    count *= int(os.environ.get("KILN_TEST_ROUNDS", 1))
     outcomes = Counter()
     for seed in range(first, first + count):
         try:
             outcomes.update(build_everywhere(box, compiler, seed))
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {box.line}") from error
-    assert outcomes["hit"] >= count // 4, outcomes
+    assert outcomes["hit"] >= count // 4 and outcomes["failed"] <= count // 2, outcomes

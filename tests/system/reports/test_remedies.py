@@ -94,7 +94,9 @@ def test_only_base_dir_has_changed(box):
 def test_another_checkouts_header_is_not_called_changed(box):
     for name in ("one", "two"):
         Place(box, name, files={"a.c": '#include "value.h"\n', "value.h": f"int {name};\n"}).launch("gcc -c {top}/a.c")
-    assert [change["kind"] for change in json.loads(box.launch("explain --json a.c").stdout)["changes"]] == ["other_checkout"]
+    assert [change["kind"] for change in json.loads(box.launch("explain --json a.c").stdout)["changes"]] == [
+        "other_checkout"
+    ]
 
 
 @pytest.mark.parametrize(
