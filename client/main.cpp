@@ -49,6 +49,7 @@ int run(Strings arguments) {
     say("'" + arguments[0] + "' is neither a compiler on PATH nor a command of kiln (see kiln --help)");
     return 127;
   }
+  replace_links(*compiler, Environment::of_this_process(), directory);
   if (directory.empty()) replace_process(*compiler);
   launch(std::move(*compiler), directory);
 }

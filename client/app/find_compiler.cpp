@@ -71,4 +71,17 @@ std::optional<CommandLine> find_compiler(Strings arguments, const Environment& e
   return CommandLine{*path, std::move(arguments)};
 }
 
+void replace_links(CommandLine& compiler, const Environment& environment, const std::string& directory) {
+  for (size_t at = 1; at < compiler.arguments.size(); ++at) {
+    std::string& word = compiler.arguments[at];
+    const size_t start =
+        word.starts_with("-ccbin=") || word.starts_with("--compiler-bindir=") ? word.find('=') + 1 : 0;
+    if (!is_among_links(word) || !is_absolute(word.substr(start)) ||
+        !base_name(link_target(word.substr(start)).value_or("")).starts_with("kiln"))
+      continue;
+    if (const std::optional<CommandLine> real = find_compiler({word.substr(start)}, environment, directory))
+      word.replace(start, std::string::npos, real->program);
+  }
+}
+
 }  // namespace kiln

@@ -29,7 +29,7 @@ std::string proc_file(const std::string& path) {
 
 // Build tools and shells change these from run to run, and no front end reads them.
 bool is_bookkeeping(std::string_view assignment) {
-  constexpr std::array kNames = {"MAKEFLAGS", "MFLAGS", "OLDPWD", "SHLVL", "_"};
+  constexpr std::array kNames = {"KILN_BUILD", "MAKEFLAGS", "MFLAGS", "OLDPWD", "SHLVL", "_"};
   return contains(kNames, assignment.substr(0, assignment.find('=')));
 }
 

@@ -96,8 +96,8 @@ void OutputTies::tie_by_options() {
   const bool is_lto_plain = find_option(spoils_lto) == nullptr;
   trusts_lto_ = is_lto_plain && roots_.are_mapped();
   if (invocation.may_hide_paths && !report_.ran_as_steps()) {
-    tie(place_, roots_.every(),
-        invocation.precompiles_header ? "a precompiled header" : "a compiler that ran whole");
+    tie(place_, roots_.every(), roots_,
+        invocation.precompiles_header ? "a precompiled header" : "a compile whose paths kiln cannot search");
     tie_names(place_);
   }
   if (invocation.kind == Invocation::Kind::DeviceLink) tie(place_, roots_.kept());
@@ -106,7 +106,8 @@ void OutputTies::tie_by_options() {
     inputs_.set_ignores_unused_macros(false);
     option = find_option(
         [&](std::string_view word) { return may_hide_paths(word) && !(is_lto_plain && is_for_lto(word)); });
-    option == nullptr ? tie(place_, trusts_lto_ ? 0 : roots_.every()) : tie(place_, roots_.every(), *option);
+    option == nullptr ? tie(place_, trusts_lto_ ? 0 : roots_.every())
+                      : tie(place_, roots_.every(), roots_, *option);
   }
 }
 
@@ -118,7 +119,7 @@ void OutputTies::tie_by_step() {
     place_.set_names_are_passing(true);
   }
   if (parsed_.driver.ties_to_checkout(report_)) {
-    tie(place_, roots_.of_checkout(), "a module id that has to differ between projects");
+    tie(place_, roots_.of_checkout(), roots_, "a module id that has to differ between projects");
     tie_names(place_);
   }
   if (roots_.every() == 0) return;

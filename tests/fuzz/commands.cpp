@@ -45,9 +45,21 @@ void require_same_compile(const std::string& compiler, const Strings& arguments,
   REQUIRE(second->arguments == arguments && second->targets_this_cpu == first.targets_this_cpu);
 }
 
+// Each is run as it is here, and one that split again would never end.
+bool is_split_for_good(const std::string& compiler, const Invocation::Split& split) {
+  std::vector<Strings> commands = split.parts;
+  commands.push_back(split.link);
+  for (const Strings& command : commands) {
+    const Result<Invocation> one =
+        parse_command(compiler, command, Environment(Strings()), Parts("").reader());
+    REQUIRE(!one || one->split.parts.empty());
+  }
+  return !split.parts.empty();
+}
+
 const Target kGnu("gnu_command", [](std::string_view input) {
-  const Result<Invocation> invocation = parse("gcc", Parts(input));
-  if (!invocation) return;
+  const Result<Invocation> invocation = parse("/usr/bin/gcc", Parts(input));
+  if (!invocation || is_split_for_good("/usr/bin/gcc", invocation->split)) return;
   Strings arguments = invocation->arguments;
   std::erase_if(arguments, [](const std::string& word) { return word.starts_with('@'); });
   require_same_compile("gcc", arguments, *invocation);
@@ -57,7 +69,8 @@ const Target kNvcc("nvcc_command", [](std::string_view input) {
   const Parts parts(input);
   for (const char* compiler : {"nvcc", "nvcc.exe"}) {
     const Result<Invocation> invocation = parse(compiler, parts);
-    if (invocation && invocation->response_files.empty() && !invocation->is_for_windows)
+    if (invocation && !is_split_for_good(compiler, invocation->split) && invocation->response_files.empty() &&
+        !invocation->is_for_windows)
       require_same_compile(compiler, invocation->arguments, *invocation);
   }
   REQUIRE(dry_run_arguments(lines_of(parts.text)).back() == "--dryrun");
@@ -72,7 +85,7 @@ const Target kCl("cl_command", [](std::string_view input) {
     for (const Strings& part : invocation->split.parts) {
       const Result<Invocation> one =
           parse_command(compiler, part, Environment(Strings()), Parts("").reader());
-      REQUIRE(one && one->parts.empty());
+      REQUIRE(one && one->split.parts.empty());
     }
   }
 });

@@ -5,7 +5,8 @@
 #include "client/graph/preprocessed.h"
 #include "client/observe/line_markers.h"
 #include "client/observe/listing.h"
-#include "common/base/path_map.h"
+#include "client/observe/path_use.h"
+#include "common/formats/depfile_lines.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace kiln::fuzz {
@@ -60,6 +61,12 @@ const Target kRoots("roots", [](std::string_view input) {
   for (const std::string& line : parts.variables) {
     const std::string directory = absolute_path("/", line);
     if (directory != "/" && directories.size() < 10) directories.push_back(directory);
+  }
+  REQUIRE((roots_used_by("# 1\n" + parts.text, PathMap(directories)) &
+           ~PathMap(directories).held_in("# 1\n" + parts.text)) == 0);
+  for (const DepfileStyle style : {DepfileStyle::Gcc, DepfileStyle::Clang}) {
+    if (!has_text(parts.text, "\\\n"))
+      REQUIRE(join_depfile_lines(break_depfile_lines("", parts.text, style), style) == parts.text);
   }
   // Compilers write the numbered names too, and those are meant to be revealed.
   if (has_text(parts.text, "/kiln-root/")) return;

@@ -1,5 +1,6 @@
 // What `nvcc --dryrun` prints.
 
+#include "daemon/compilers/nvcc/link_plan.h"
 #include "daemon/compilers/nvcc/nvcc_parser.h"
 #include "daemon/compilers/nvcc/nvcc_plan.h"
 #include "tests/fuzz/fuzz.h"
@@ -39,6 +40,8 @@ void check_plan(std::string_view input, bool is_for_windows) {
       plan_nvcc(parts.text, {.source = "p.cu", .output = "p.o", .is_for_windows = is_for_windows},
                 {"/src", path_map, "", true}, parts.environment(), parts.reader());
   if (plan) require_runnable(*plan);
+  if (const Result<pb::Plan> link = plan_link(parts.text))
+    REQUIRE(pb::Plan().ParseFromString(link->SerializeAsString()));
   REQUIRE(has_text(architectures_in_plan(parts.text), "sm_") == has_text(parts.text, "sm_"));
 }
 

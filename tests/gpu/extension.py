@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Needs a GPU and PyTorch. Edits an extension five times, and loads it through kiln after each edit.
+"""Needs a GPU and PyTorch. Edits an extension five times, and loads it through kiln after each edit and then
+from another build directory.
 
 Usage: tests/gpu/extension.py [PATH-TO-KILN]
 """
@@ -34,11 +35,14 @@ def main() -> None:
     kiln = Path(sys.argv[1] if len(sys.argv) > 1 else PROJECT / "build/release/bin/kiln").resolve()
     with tempfile.TemporaryDirectory() as scratch:
         source, build = Path(scratch) / "extension.cu", Path(scratch) / "build"
-        build.mkdir()
-        environment = {**os.environ, "KILN_DIR": f"{scratch}/cache", "PYTORCH_NVCC": f"{kiln} nvcc"}
+        environment = {**os.environ, "KILN_DIR": f"{scratch}/cache"}
 
         def output_of(*command: str | Path) -> str:
-            return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+            return subprocess.check_output(command, cwd=scratch, env=environment, text=True)
+
+        def load(directory: Path) -> float:
+            directory.mkdir(exist_ok=True)
+            return float(output_of(kiln, "run", "--", sys.executable, "-c", LOAD, source, directory))
 
         text = ORIGINAL
         try:
@@ -46,12 +50,17 @@ def main() -> None:
                 text = text.replace(old, new, 1)
                 source.write_text(text)
                 start = time.monotonic()
-                result = float(output_of(sys.executable, "-c", LOAD, source, build))
+                result = load(build)
                 steps = json.loads(output_of(kiln, "explain", "--json", source))["steps"]
                 ran = [step["tool"] + "*" * step["resumed"] for step in steps if step["outcome"] == "local"]
                 print(f"{result} after {time.monotonic() - start:.1f} s. Ran, with * if resumed:", *ran, flush=True)
                 if result != expected:
                     raise SystemExit(f"the sum should be {expected}")
+            result = load(build.with_name("other"))
+            outcome = json.loads(output_of(kiln, "explain", "--json", source))["outcome"]
+            print(f"{result} from another build directory: {outcome}")
+            if (result, outcome) != (EDITS[-1][2], "hit"):
+                raise SystemExit("that should be a hit with the same sum")
         finally:
             output_of(kiln, "stop")
 

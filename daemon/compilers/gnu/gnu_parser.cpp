@@ -75,9 +75,9 @@ Result<Scan> scan_arguments(const Strings& arguments, ResponseFiles& files) {
   expand(arguments, files, 0, scan.arguments);
   const Strings& words = scan.arguments;
   const auto next_after = [&](size_t at) {
-    while (++at < words.size() && words[at].starts_with('@')) {
-    }
-    return at;
+    size_t next = at + 1;
+    while (next < words.size() && words[next].starts_with('@')) ++next;
+    return next;
   };
 
   std::optional<Uncacheable> unknown;
@@ -94,8 +94,8 @@ Result<Scan> scan_arguments(const Strings& arguments, ResponseFiles& files) {
       continue;
     }
     if (match->row->role == Role::Bypass) return Uncacheable{match->row->bypass, word};
-    if (match->takes_next() && (at = next_after(at)) == words.size())
-      return Uncacheable{Reason::MalformedCommand, word + " has no value"};
+    if (match->takes_next()) at = next_after(at);
+    if (at == words.size()) return Uncacheable{Reason::MalformedCommand, word + " has no value"};
     const std::string_view value = match->value.value_or(words[at]);
     scan.names.note(*match->row, at, words[at], value);
     if (const auto done = apply(*match->row, value, scan); !done) return done.why();

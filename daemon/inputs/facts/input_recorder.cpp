@@ -43,7 +43,7 @@ class Recording {
       : report_(report),
         environment_(report.command().environment()),
         path_directories_(environment_.search_path(report.command().directory())),
-        path_map_(report.command().roots()),
+        roots_(report.command()),
         has_daemons_rights_(report.command().access_rights() == own_access_rights()),
         knowledge_(knowledge) {}
 
@@ -69,7 +69,7 @@ class Recording {
     // With other roots, the searches for programs and libraries are made anew.
     const bool is_sought_in_vain = target.kind == Kind::Absent &&
                                    (has_library_name(path) || contains(path_directories_, parent_of(path)));
-    if (!is_sought_in_vain) tie(place_, target.by_link, "a symbolic link into it");
+    if (!is_sought_in_vain) tie(place_, target.by_link, roots_, "a symbolic link into it");
     if (!access.only_resolved()) note_variables_that_lead_to(path);
     if (target.kind == Kind::Directory) {
       if (!access.only_resolved()) vantage_points_.insert(target.path);
@@ -166,9 +166,8 @@ class Recording {
     // where.
     if (command.has_toolkit() && stem_of(path) == base_name(command.compiler())) return;
     surroundings_.programs.emplace(base_name(path));
-    if (target.kind == Kind::File && target.stamp.is_executable() &&
-        (holders & Roots(command).of_toolkit()) == 0)
-      tie(place_, holders, path + ", a program within it");
+    if (target.kind == Kind::File && target.stamp.is_executable() && (holders & roots_.of_toolkit()) == 0)
+      tie(place_, holders, roots_, path + ", a program within it");
   }
 
   // gcc tries each directory with and without its target and version, as in x86_64-linux-gnu/12/specs.
@@ -209,7 +208,7 @@ class Recording {
       if (!path.starts_with(start) || (root && path_map_.directories()[*root].size() >= start.size()))
         continue;
       surroundings_.variables.insert(kHomeVariables.begin(), kHomeVariables.end());
-      tie(place_, path_map_.above(path), "the home directory within it");
+      tie(place_, path_map_.above(path), roots_, "the home directory within it");
     }
   }
 
@@ -268,7 +267,7 @@ class Recording {
     }
     // Another checkout with the same value would read this one's files.
     for (const std::string& name : surroundings_.variables)
-      tie(place_, path_map_.held_in(environment_.value_or(name, "")),
+      tie(place_, path_map_.held_in(environment_.value_or(name, "")), roots_,
           "the variable " + name + ", which names it");
     return digest;
   }
@@ -276,7 +275,8 @@ class Recording {
   const pb::Report& report_;
   const Environment environment_;
   const Strings path_directories_;
-  const PathMap path_map_;
+  const Roots roots_;
+  const PathMap& path_map_ = roots_.all();
   const Strings settings_directories_ = find_settings_directories();
   const std::string temporary_directory_ =
       absolute_path(report_.command().directory(), environment_.value_or("TMPDIR", "/tmp"));

@@ -53,13 +53,13 @@ class InputTies {
       const ToolTraits* tool = find_tool(traced.file.path);
       const bool moves = (holders & roots_.of_toolkit()) != 0 &&
                          (tool == nullptr || tool->is_nvidias() || tool->role == ToolTraits::Role::GpuQuery);
-      if (!moves) tie(place_, holders, traced.file.path + ", a program within it");
+      if (!moves) tie(place_, holders, roots_, traced.file.path + ", a program within it");
     } else {
       read_from_ |= holders;
     }
     if (kind.is_toolchain) return;
     const RootMentions::Answer answer = mentions_.in_file(traced.file, path_map_, inner_);
-    tie(place_, answer.by_path, traced.file.path + ", which names it");
+    tie(place_, answer.by_path, roots_, traced.file.path + ", which names it");
     place_like(answer.by_name);
     if (inner_ != 0 && kind.format == FileKind::Format::Text && (holders & roots_.of_checkout()) != 0) {
       const SourceScan scan = knowledge_.scans.of(traced.file.path, traced.file.contents, Language::C);

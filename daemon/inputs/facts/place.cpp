@@ -24,9 +24,11 @@ Uncacheable depends_on(std::string_view what, std::string_view kind) {
 
 }  // namespace
 
-void tie(pb::Place& place, RootSet roots, std::string_view cause) {
-  place.set_tied(place.tied() | roots);
-  if (roots != 0 && place.cause().empty()) place.set_cause(std::string(cause));
+void tie(pb::Place& place, RootSet tied) { place.set_tied(place.tied() | tied); }
+
+void tie(pb::Place& place, RootSet tied, const Roots& roots, std::string_view cause) {
+  tie(place, tied);
+  if ((tied & roots.of_checkout()) != 0 && place.cause().empty()) place.set_cause(std::string(cause));
 }
 
 void tie_names(pb::Place& place) {
@@ -35,7 +37,8 @@ void tie_names(pb::Place& place) {
 }
 
 void inherit(pb::Place& place, const pb::Place& of_step) {
-  tie(place, of_step.tied() | of_step.unproven(), of_step.cause());
+  tie(place, of_step.tied() | of_step.unproven());
+  if (place.cause().empty()) place.set_cause(of_step.cause());
   place.set_same_parent(place.same_parent() | of_step.same_parent());
   place.set_same_position(place.same_position() | of_step.same_position());
   if (of_step.has_names() && !of_step.names_are_passing()) tie_names(place);

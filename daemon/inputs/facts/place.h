@@ -6,8 +6,9 @@
 // What a result needs of the checkout, the toolkit and the names of the command that uses it.
 namespace kiln {
 
-// `cause` is for a tie that mapping the roots would not end.
-void tie(pb::Place& place, RootSet roots, std::string_view cause = "");
+void tie(pb::Place& place, RootSet tied);
+// For a tie that mapping the roots would not end.
+void tie(pb::Place& place, RootSet tied, const Roots& roots, std::string_view cause);
 void tie_names(pb::Place& place);
 void inherit(pb::Place& place, const pb::Place& of_step);
 // Fills in the values that its sets stand for.

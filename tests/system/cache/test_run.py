@@ -50,6 +50,15 @@ def test_builds_still_find_the_toolkit_and_their_own_compiler(simple):
     assert status == 0 and summary.startswith("kiln: 0 hits, 3 misses")
 
 
+def test_a_stand_in_that_is_passed_to_nvcc_is_no_wrapper(simple):
+    simple.put("k.cu", "#define VALUE 1\n" + KERNEL)
+    simple.env["CC"] = shutil.which("gcc")
+    for name, option, expected in (("one", '"$CC"', "0 hits"), ("two", '"$(command -v gcc)"', "1 hit")):
+        (simple.work / name).mkdir()
+        summary = run(simple, "sh", "-c", f"cd {name} && nvcc -ccbin {option} -c {simple.work}/k.cu")[1]
+        assert summary.startswith(f"kiln: {expected}")
+
+
 def test_it_ends_as_its_command_does(box):
     assert run(box, "sh", "-c", "exit 7") == (7, "kiln: no compile came through kiln")
     assert run(box, "no-such-program")[0] == 127

@@ -124,8 +124,8 @@ def test_they_serve_only_a_caller_with_the_same_surroundings(loop, change):
     assert loop.resumed() == set()
 
 
-def test_makes_bookkeeping_is_no_difference(loop):
-    loop.box.env["MAKEFLAGS"] = "s"
+def test_a_builds_bookkeeping_is_no_difference(loop):
+    loop.box.env |= {"MAKEFLAGS": "s", "KILN_BUILD": "another:/"}
     assert loop.edit() == BOTH
 
 
