@@ -3,7 +3,9 @@
 namespace kiln {
 
 std::vector<Digest> digests_of(const Key& key) {
-  return key.of_checkout ? std::vector{*key.of_checkout, key.digest} : std::vector{key.digest};
+  if (!key.of_checkout) return {key.digest};
+  return key.keeps_paths ? std::vector{*key.of_checkout, key.digest}
+                         : std::vector{key.digest, *key.of_checkout};
 }
 
 Digest digest_for(const Key& key, const pb::Entry& entry, const Roots& roots) {

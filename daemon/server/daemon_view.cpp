@@ -73,10 +73,10 @@ void add_costs(const Events& events, Json& view) {
   for (const Event& event : without_reused_work(events)) {
     if (!is_command(event) || !is_miss(event)) continue;
     files[event.source()].add(event.work_us());
+    // Beside another flag, tool or place, headers differ that nobody has changed.
+    const std::string first = event.changes().empty() ? "" : event.changes(0).kind();
+    if (first != "source" && !first.ends_with("header")) continue;
     for (const pb::Change& change : event.changes()) {
-      // After another flag or tool, headers differ that nobody has changed.
-      if (change.kind() != "source" && !change.kind().ends_with("header") && &change == &event.changes(0))
-        break;
       if (change.kind().ends_with("header")) headers[change.name()].add(event.work_us());
     }
   }
@@ -163,7 +163,8 @@ void add_outcomes(const Events& build, Json& view) {
 
 Json causes_of(const Events& build) {
   Json rows = Json::array();
-  for (const Cause& cause : causes(build)) {
+  const Events done = without_reused_work(build);
+  for (const Cause& cause : causes(done)) {
     if (rows.size() == kMaxRows) break;
     Json& row = rows.emplace_back();
     row["kind"] = cause.kind;

@@ -62,15 +62,15 @@ const Target kRoots("roots", [](std::string_view input) {
     const std::string directory = absolute_path("/", line);
     if (directory != "/" && directories.size() < 10) directories.push_back(directory);
   }
-  REQUIRE((roots_used_by("# 1\n" + parts.text, PathMap(directories)) &
-           ~PathMap(directories).held_in("# 1\n" + parts.text)) == 0);
+  const std::string preprocessed = "# 1\n" + std::string(parts.text);
+  const PathMap plain(directories);
+  REQUIRE((roots_used_by(preprocessed, plain) & ~plain.held_in(preprocessed)) == 0);
   for (const DepfileStyle style : {DepfileStyle::Gcc, DepfileStyle::Clang}) {
     if (!has_text(parts.text, "\\\n"))
       REQUIRE(join_depfile_lines(break_depfile_lines("", parts.text, style), style) == parts.text);
   }
   // Compilers write the numbered names too, and those are meant to be revealed.
   if (has_text(parts.text, "/kiln-root/")) return;
-  const PathMap plain(directories);
   for (const PathMap& path_map : {plain, plain.escaped_for_make()})
     REQUIRE(path_map.to_local(path_map.to_portable(parts.text)) == parts.text);
 });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -62,6 +63,11 @@ struct OptionMatch {
 
   bool takes_next() const { return !value; }
 };
+
+template <typename Starts>
+bool starts_with_any(std::string_view option, const Starts& starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return option.starts_with(start); });
+}
 
 // Matches `argument` against one spelling of a row.
 inline std::optional<OptionMatch> match_spelling(const OptionRow& row, std::string_view spelling,

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/os/files.h"
+#include "daemon/compilers/driver/option.h"
 
 namespace kiln {
 namespace {
@@ -10,11 +11,6 @@ namespace {
 constexpr std::string_view kMacroMap = "-fmacro-prefix-map=";
 constexpr std::string_view kDebugMap = "-fdebug-prefix-map=";
 constexpr std::string_view kFileMap = "-ffile-prefix-map=";
-
-template <size_t kCount>
-bool starts_with_any(std::string_view option, const std::array<const char*, kCount>& starts) {
-  return std::ranges::any_of(starts, [&](const char* start) { return option.starts_with(start); });
-}
 
 // Tools find sources and functions by the paths in such outputs.
 bool needs_real_paths(std::string_view option) {
@@ -113,6 +109,8 @@ bool names_system_headers(std::string_view option) {
 bool may_hide_paths(std::string_view option) {
   return needs_real_paths(option) || has_text(option, "compress-debug") || has_text(option, "-ignorelist") ||
          has_text(option, "-blacklist") || has_text(option, "-allowlist") ||
+         has_text(option, "-strip-path-components") ||
+         (option.starts_with("-fsanitize=") && has_text(option, "hwaddress")) ||
          starts_with_any(option, std::array{"-flto",
                                             "-gz",
                                             "--cuda-gpu-arch",
@@ -131,6 +129,8 @@ bool may_hide_paths(std::string_view option) {
                                             "-fpass-plugin",
                                             "-finstrument-functions-exclude-file",
                                             "-fxray-attr-list",
+                                            "-fxray-always-instrument",
+                                            "-fxray-never-instrument",
                                             "-fbasic-block-sections",
                                             "--system-header-prefix",
                                             "--no-system-header-prefix"}) ||

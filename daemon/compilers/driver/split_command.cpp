@@ -11,11 +11,6 @@ namespace {
 // Every part repeats the options, and all parts go into one reply.
 constexpr size_t kMaxWordsOfParts = 1'000'000;
 
-template <size_t kCount>
-bool starts_with_any(std::string_view option, const std::array<const char*, kCount>& starts) {
-  return std::ranges::any_of(starts, [&](const char* start) { return option.starts_with(start); });
-}
-
 // All sources would write one file.
 bool names_a_file(std::string_view option) {
   return starts_with_any(

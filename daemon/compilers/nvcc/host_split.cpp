@@ -5,6 +5,7 @@
 #include "common/base/path_map.h"
 #include "common/formats/packed_code.h"
 #include "common/os/files.h"
+#include "daemon/compilers/driver/option.h"
 #include "daemon/compilers/nvcc/host_code.h"
 #include "daemon/compilers/nvcc/nvcc_plan_text.h"
 #include "daemon/compilers/tools/tools.h"
@@ -22,11 +23,6 @@ enum class Reach {
 
 constexpr std::string_view kEmbed = "--embedded-fatbin=";
 constexpr size_t kMaxHostCodeSize = size_t{2} << 30;
-
-template <typename Prefixes>
-bool begins_with_any(std::string_view word, const Prefixes& prefixes) {
-  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
-}
 
 Reach reach_of(std::string_view word) {
   constexpr std::array kWords = {"-c", "-x", "-o", "-w", "-g0", "-pipe", "-pthread", "-Wa,--noexecstack"};
@@ -81,11 +77,11 @@ Reach reach_of(std::string_view word) {
                                 "-ffile-prefix-map"};
   constexpr std::array kPassedOn = {"-Wa,", "-Wp,", "-mllvm", "-fopenmp-targets"};
   constexpr std::array kPositions = {"-g1", "-g2", "-g3", "-ggdb", "-gdwarf", "-fsanitize"};
-  if (word == "-g" || begins_with_any(word, kPositions) || has_text(word, "__LINE__"))
+  if (word == "-g" || starts_with_any(word, kPositions) || has_text(word, "__LINE__"))
     return Reach::Positions;
   if (word.starts_with('@')) return Reach::Unknown;
   const bool is_known = !word.starts_with('-') || contains(kWords, word) ||
-                        (begins_with_any(word, kCode) && !begins_with_any(word, kPassedOn));
+                        (starts_with_any(word, kCode) && !starts_with_any(word, kPassedOn));
   return is_known ? Reach::Code : Reach::Unknown;
 }
 
@@ -94,8 +90,8 @@ Reach reach_of_inner(std::string_view word) {
   constexpr std::array kUnknown = {"-flto", "-fprofile",     "-ftest-coverage", "-fplugin",
                                    "-load", "-gsplit-dwarf", "-include"};
   constexpr std::array kPositions = {"-g", "--gdwarf", "-debug-info-kind", "-fsanitize="};
-  if (begins_with_any(word, kUnknown)) return Reach::Unknown;
-  return word != "-g0" && begins_with_any(word, kPositions) ? Reach::Positions : Reach::Code;
+  if (starts_with_any(word, kUnknown)) return Reach::Unknown;
+  return word != "-g0" && starts_with_any(word, kPositions) ? Reach::Positions : Reach::Code;
 }
 
 template <typename Words>

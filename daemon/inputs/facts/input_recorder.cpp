@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "common/formats/clang_pch.h"
 #include "common/os/environment.h"
 #include "common/os/process.h"
 #include "common/protocol/stamp_message.h"
@@ -106,7 +107,8 @@ class Recording {
       file_at(path).flags |= pb::TIMED | (time == UnseenInputs::Time::Decisive ? pb::DATED : pb::PLAIN);
     // The compilers keep only their own files there, but a wrapper may keep options or headers.
     if (looked_in_temporary_directory_ && unseen.wrappers != 0) surroundings_.variables.insert("TMPDIR");
-    if (invocation.precompiles_header) date_precompiled_headers();
+    if (invocation.precompiles_header)
+      date_inputs_of_precompiled_header(absolute_path(report_.command().directory(), invocation.output));
     if (report_.trace().observer() == pb::SYSTEM_CALLS)
       surroundings_.variables.merge(variables_with_effect(report_, invocation, classified, unseen));
     tie_by_inputs({report_, invocation, files_, unseen, vantage_points_, facts_.entered(),
@@ -181,14 +183,9 @@ class Recording {
   }
 
   // clang writes each header's mtime into a precompiled one.
-  void date_precompiled_headers() {
-    const auto& programs = report_.trace().programs();
-    const auto is_gcc = [](const pb::Program& program) {
-      return has_role(program, ToolTraits::Role::GccFrontEnd);
-    };
-    if (std::ranges::any_of(programs, is_gcc) ||
-        contains(report_.command().arguments(), "-fno-pch-timestamp"))
-      return;
+  void date_inputs_of_precompiled_header(const std::string& path) {
+    const std::string start = stat_file(path) ? read_range(open_for_reading(path), 0, 1 << 16) : "";
+    if (start.starts_with("gpch") || lacks_input_times(start)) return;
     for (const TracedFile& traced : files_) {
       if (knowledge_.kinds.of(traced.file).format == FileKind::Format::Text)
         file_at(traced.file.path).flags |= pb::TIMED | pb::DATED;

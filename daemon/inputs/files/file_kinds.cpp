@@ -1,5 +1,6 @@
 #include "daemon/inputs/files/file_kinds.h"
 
+#include "common/formats/clang_pch.h"
 #include "common/formats/elf_layout.h"
 #include "daemon/compilers/tools/tools.h"
 #include "daemon/inputs/files/file_digests.h"
@@ -61,6 +62,8 @@ FileKind FileKinds::of(const HashedFile& file) {
   FileKind kind;
   try {
     kind.format = format_of(file);
+    if (kind.format == Format::ClangPch)
+      kind.has_input_times = !lacks_input_times(read_range(open_for_reading(file.path), 0, 1 << 16));
     kind.is_toolchain = kind.format == Format::Program && is_toolchain(file.path);
   } catch (const std::system_error&) {
     throw ChangedFile(file.path);

@@ -23,6 +23,7 @@ struct FileKind {
   bool is_toolchain = false;
   // Of any other program or library: it has the cpuid instruction, or could pass -march=native on.
   bool may_ask_processor = false;
+  bool has_input_times = true;  // Of a precompiled header of clang's.
 };
 
 // These throw ChangedFile unless the file has those contents.

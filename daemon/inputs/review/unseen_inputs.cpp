@@ -33,7 +33,6 @@ class Search {
     for (const TracedFile& file : files_) add_time(file, source);
     found_.asks_processor |= found_.sources.targets_native || scripts_.targets_native;
     found_.script_reads_clock = scripts_.calls_clock_in_script;
-    found_.uses_clang_pch = !clang_headers_.empty();
     return std::move(found_);
   }
 
@@ -76,7 +75,8 @@ class Search {
     const FileKind kind = knowledge_.kinds.of(traced.file);
     found_.asks_processor |= kind.may_ask_processor;
     found_.uses_gcc_pch |= kind.format == Format::GccPch;
-    if (kind.format == Format::ClangPch) clang_headers_.push_back(traced.file);
+    found_.uses_clang_pch |= kind.format == Format::ClangPch;
+    if (kind.format == Format::ClangPch && kind.has_input_times) clang_headers_.push_back(traced.file);
     if (kind.format == Format::Program) found_.variable_readers.push_back(traced.file);
     if (kind.format != Format::Text && kind.format != Format::OtherBinary) return;
 

@@ -47,9 +47,15 @@ def test_a_result_with_the_sources_path_serves_other_build_directories_only(box,
     Place(box, "one", "debug").check(line + " -g")
 
 
-def test_debug_information_that_has_a_path_in_two_parts(box, one, two):
+@pytest.mark.parametrize(
+    "options",
+    ["-g -fdebug-compilation-dir={top}/../out", "-fsanitize=undefined -fsanitize-undefined-strip-path-components=1"],
+)
+def test_an_object_that_has_a_part_of_the_path(box, one, two, options):
+    options = options.replace("{top}/..", str(box.root))
     for place in (one, two):
-        place.check(f"clang -g -fdebug-compilation-dir={box.root}/build -I{{top}}/include -c {{top}}/src/a.c")
+        place.put("src/a.c", "int sum(int a, int b) { return a + b; }\n")
+        place.check(f"clang {options} -c {{top}}/src/a.c")
 
 
 def test_another_worktree_at_another_commit(one, two):
@@ -241,6 +247,15 @@ def test_a_precompiled_header_is_cached_and_so_its_users_hit(box, create, use):
     box.launch(create)
     box.check(use, "miss" if "clang" in use else "hit|miss")
     assert box.bare["status"] == 0
+
+
+def test_clangs_header_without_times_hits_in_a_new_checkout(box):
+    for expected in ("miss", "hit"):
+        box.put("all.h", "#define LIMIT 1\n")
+        box.put("a.c", "int limit = LIMIT;\n")
+        os.utime(box.work / "all.h", (1e9 + len(expected), 1e9 + len(expected)))
+        box.check("clang -Xclang -fno-pch-timestamp -c all.h -o all.pch", expected)
+        box.check("clang -include-pch all.pch -c a.c", expected)
 
 
 def test_a_proof_lets_another_machine_use_a_shared_result(box, shared_worker, one, two):

@@ -7,6 +7,7 @@ import re
 import pytest
 from box import KERNEL
 from places import Place
+from test_metrics import get
 
 FILES = {"a.c": "const char* where = __FILE__;\n", "plain.c": "int plain;\n", "k.cu": "#define VALUE 1\n" + KERNEL}
 
@@ -97,6 +98,9 @@ def test_another_checkouts_header_is_not_called_changed(box):
     assert [change["kind"] for change in json.loads(box.launch("explain --json a.c").stdout)["changes"]] == [
         "other_checkout"
     ]
+    site, _, secret = box.launch("dashboard").stdout.decode().strip().partition("#")
+    view = json.loads(get(site + "data", Authorization=f"Bearer {secret}")[1])["past"]
+    assert "a.c" in json.dumps(view["files"]) and not view["headers"]
 
 
 @pytest.mark.parametrize(

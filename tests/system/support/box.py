@@ -1,5 +1,6 @@
 """A directory and a cache in which a command runs both bare and through kiln."""
 
+import hashlib
 import json
 import os
 import re
@@ -51,7 +52,6 @@ class Box:
         self.work = root / "work"
         self.cache = root / "cache"
         self.kiln = str(BINARIES / "kiln")
-        self.name = os.urandom(8).hex()
         self.started = []
         self.notices = None
         for name in ("work", "tmp", "home"):
@@ -113,7 +113,7 @@ class Box:
         """The machine that runs the tests may be too busy for the usual timeout."""
         settings = {"remote": url, "remote_timeout_ms": 20000, **settings}
         # Tests share servers, and would get each other's results. This variable is in every key, and goes to workers.
-        self.env["DEB_BUILD_OPTIONS"] = self.name
+        self.env["DEB_BUILD_OPTIONS"] = hashlib.sha256(bytes(self.root)).hexdigest()
         self.env.update({f"KILN_{key.upper()}": str(value) for key, value in settings.items()})
 
     def become_new_machine(self):
