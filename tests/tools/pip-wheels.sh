@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 prefix=${KILN_TEST_TOOLS:-$PWD/build/tools}/pip-wheels
 wheels=(pip==26.3.1 setuptools==84.2.1 scikit-build-core==1.2.1 pybind11==3.1.0 uv==0.13.15 build==1.6.1)
 
-deploy/install-dependencies.sh python3-venv
+deploy/install-dependencies.sh python3-venv python3-dev
 [ "$(cat "$prefix/installed" 2>/dev/null)" != "${wheels[*]}" ] || exit 0
 rm -rf "$prefix"
 python3 -m venv "$prefix/venv"
